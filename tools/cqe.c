@@ -47,8 +47,7 @@ static const char *const causes[IB_WCS_UNKNOWN] = {
 		"bind right or the range, or the key is in the wrong state.",
 	[IB_WCS_REM_ACCESS_ERR] =
 		"The peer refused the remote address or rkey: the key is wrong or stale, the range "
-		"is "
-		"outside its region, or the region lacks the right for this operation.",
+		"is outside its region, or the region lacks the right for this operation.",
 	[IB_WCS_REM_OP_ERR] =
 		"The peer failed for a reason of its own, most often a bad lkey in the "
 		"receive that it had posted. Look at its completions.",
@@ -194,12 +193,11 @@ static bool is_whole(struct job *job, const struct dump *dump)
 		return true;
 	job->refused = true;
 	if (dump->has_gap) {
-		note("lines %lu to %lu: the offsets show that rows are missing; paste all of them",
-		     first, last);
+		note("lines %lu to %lu: rows are missing or folded; paste all of them", first,
+		     last);
 	} else if (!job->format_given && dump->size == 32) {
 		note("lines %lu to %lu hold 32 bytes: say whose with --format mlx4 or --format "
-		     "mthca "
-		     "(an mlx5 entry has 64)",
+		     "mthca (an mlx5 entry has 64)",
 		     first, last);
 		job->needs_format = true;
 	} else {

@@ -15,7 +15,6 @@
 #define SMALLEST_ENTRY 32
 #define MLX5_ENTRY 64
 #define WORD_DIGITS 8
-#define MAX_REPEATS 8
 #define HEX_DIGITS "0123456789abcdef"
 #define SEPARATORS " \t,;"
 #define ESCAPE 0x1b
@@ -54,8 +53,7 @@ static void append(struct text *text, char character)
 	text->characters[text->length++] = character;
 }
 
-/* A dump is ASCII, so zero bytes are dropped and others past ASCII are spaces, as in UTF-16 text.
- */
+/* A dump is ASCII. Dropping zero bytes, and blanking those past ASCII, makes UTF-16 readable. */
 static int next_character(FILE *log)
 {
 	int c;
@@ -231,11 +229,15 @@ static void take_other_line(struct reader *reader, const char *line)
 /* syslog folds equal lines, as the first rows of an entry often are. */
 static unsigned long repeats_of(const char *line)
 {
-	static const char phrase[] = "message repeated ";
-	const char *at = strstr(line, phrase);
-	unsigned long count = at ? strtoul(at + strlen(phrase), NULL, 10) : 1;
+	static const char before[] = "message repeated ", after[] = " times: [";
+	const char *at = strstr(line, before);
+	unsigned long count;
+	char *end;
 
-	return count <= MAX_REPEATS ? count : 1;
+	if (!at)
+		return 1;
+	count = strtoul(at + strlen(before), &end, 10);
+	return count && !strncmp(end, after, strlen(after)) ? count : 1;
 }
 
 bool find_dumps(FILE *log, size_t entry_size, void (*found)(const struct dump *dump, void *context),
@@ -250,15 +252,21 @@ bool find_dumps(FILE *log, size_t entry_size, void (*found)(const struct dump *d
 	for (unsigned long number = 1; read_line(log, &line); number++) {
 		struct run run = longest_run(line.characters);
 		size_t size = row_size(&run, line.characters);
+		unsigned long repeats = repeats_of(line.characters);
 		/* mlx4's and mthca's kernel drivers print a whole entry after these words. */
 		bool is_whole = strstr(line.characters, "cqe contents");
 
 		if (!size || is_whole || size >= MLX5_ENTRY)
 			take_other_line(&reader, line.characters);
-		for (unsigned long i = repeats_of(line.characters); size && i; i--)
+		if (!size)
+			continue;
+		for (unsigned long i = 0; i < repeats && i < DUMP_MAX_REPEATS; i++) {
 			add_row(&reader, &run, size, number);
-		if (size && is_whole)
-			end_dump(&reader);
+			if (is_whole)
+				end_dump(&reader);
+		}
+		if (repeats > DUMP_MAX_REPEATS && !is_whole)
+			reader.dump.has_gap = true;
 	}
 	end_dump(&reader);
 	free(line.characters);

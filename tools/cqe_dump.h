@@ -6,12 +6,15 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/* A line that syslog has folded is unfolded this often at most: the rows of the widest slot. */
+#define DUMP_MAX_REPEATS 8
+
 /* Rows of bytes that belong together: one entry or several. */
 struct dump {
 	uint8_t *bytes;
 	size_t size;
 	unsigned long first_line, last_line;
-	bool has_gap;	  /* its offsets show that rows are missing */
+	bool has_gap;	  /* rows are missing, by its offsets or because too many were folded */
 	bool is_requests; /* its heading says that it is of a work queue */
 };
 
