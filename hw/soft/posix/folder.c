@@ -263,10 +263,14 @@ bool folder_open_file(struct folder *folder, uint64_t id, uint64_t number, struc
 void folder_remove_file(struct folder *folder, uint64_t id, uint64_t number)
 {
 	char name[FILE_NAME_SIZE];
-	int emptied = openat(folder->directory, file_name(name, id, number), FILE_FLAGS | O_TRUNC);
+	int emptied = openat(folder->directory, file_name(name, id, number), FILE_FLAGS);
 
-	if (emptied >= 0)
+	if (emptied >= 0) {
+		/* Not cut short, so that a peer's view stays safe to touch. */
+		fallocate(emptied, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+			  lseek(emptied, 0, SEEK_END) + getpagesize());
 		close(emptied);
+	}
 	unlinkat(folder->directory, name, 0);
 }
 
@@ -310,9 +314,17 @@ void file_park(struct shared_file *file)
 
 void *file_map(struct shared_file file, uint64_t offset, size_t size)
 {
-	void *view = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, (int)file.handle,
-			  (off_t)offset);
+	struct stat status;
+	void *view;
 
+	/* The size may be a peer's word, and a page past the file's end would kill us. */
+	if (fstat((int)file.handle, &status) || size > (uint64_t)status.st_size ||
+	    offset > (uint64_t)status.st_size - size) {
+		log_debug("cannot map %zu bytes of the fabric: their file is shorter", size);
+		return NULL;
+	}
+	view = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, (int)file.handle,
+		    (off_t)offset);
 	if (view == MAP_FAILED) {
 		log_debug("cannot map %zu bytes of the fabric: %s", size, strerror(errno));
 		return NULL;
