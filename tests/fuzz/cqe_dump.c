@@ -29,6 +29,9 @@ static void write_line(struct input *in, FILE *log, uint32_t *offset)
 		"> ",
 		"\xef\xbb\xbf",
 		"0x",
+		"message repeated 3 times: [ ",
+		"message repeated 9 times: [ ",
+		"cqe contents ",
 	};
 	static const char *const ends[] = { "\n", "\r\n", "  |....|\n", "", "\n\n", "\r" };
 	uint32_t width = 1U << take_below(in, 4), size = take_near(in, 16) % 128;
@@ -61,7 +64,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	} while (in.left);
 	fputc(' ', log);
 	insist(!fclose(log) && (log = fmemopen(text, length, "r")));
-	insist(find_dumps(log, entry_size, found, &(struct progress){ length / 2 }));
+	insist(find_dumps(log, entry_size, found,
+			  &(struct progress){ length / 2 * DUMP_MAX_REPEATS }));
 	fclose(log);
 	free(text);
 	return 0;

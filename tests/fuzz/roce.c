@@ -1,57 +1,12 @@
-/* A RoCE port takes any packets, as requester and responder. Its socket is the stand-in below. */
+/* A RoCE port takes any packets, over IPv4 and IPv6, as requester and responder. */
 #include "roce/port.h"
+#include "roce_socket.h"
 #include "site.h"
 #include "transport.h"
 
 #define MAX_STEPS 64
 #define MTU 256U
-
-ib_api_status_t udp_open(const char *address, struct udp **opened, struct udp_facts *facts)
-{
-	*opened = NULL;
-	*facts = (struct udp_facts){ .gid.raw = { [10] = 0xff, 0xff, 127, 0, 0, 1 },
-				     .link_mtu = 9000,
-				     .receive_buffer = 1 << 20 };
-	return IB_SUCCESS;
-}
-
-void udp_close(struct udp *udp)
-{
-}
-
-bool udp_can_segment(const struct udp *udp)
-{
-	return true;
-}
-
-/* Whatever it has been sent, the port sends only packets. */
-void udp_send(struct udp *udp, const struct udp_message *messages, uint32_t count)
-{
-	for (const struct udp_message *message = messages; count--; message++) {
-		for (uint32_t at = 0; at < message->length; at += message->segment)
-			insist(transport_read(message->data + at,
-					      MIN(message->segment, message->length - at) -
-						      ICRC_SIZE,
-					      &(struct transport_packet){ 0 }));
-	}
-}
-
-uint32_t udp_receive(struct udp *udp, struct udp_message *messages, uint32_t count)
-{
-	return 0;
-}
-
-void udp_wait(struct udp *udp, cl_waitobj_handle_t wait_object, uint32_t microseconds)
-{
-	cl_waitobj_wait_on(wait_object, microseconds, FALSE);
-}
-
-/* With no real CRC, damage to a packet gets past the check. */
-uint32_t udp_crc32(const struct udp *udp, uint32_t crc, const void *bytes, size_t length)
-{
-	touch_bytes(bytes, length);
-	return 0;
-}
+#define MAX_SEGMENTS 3
 
 /* Reads back an opcode's kind and form, and tells whether it has a payload. */
 static bool take_opcode(struct input *in, const struct soft_qp *qp, struct transport_packet *packet)
@@ -99,22 +54,75 @@ static size_t shape_packet(struct input *in, const struct soft_qp *qp, uint8_t *
 	return size + packet.payload_length + transport_padding(packet.payload_length) + ICRC_SIZE;
 }
 
+/*
+ * Gives a packet its ICRC, and may then damage it. Returns whether the port should take it: only if
+ * the CRC is good, which on IPv4 it may be under any ID.
+ */
+static bool seal(struct input *in, struct roce_port *port, struct ip_envelope envelope,
+		 uint8_t *packet, size_t size)
+{
+	uint32_t icrc = reference_icrc(&envelope, packet, size);
+	struct ip_envelope found = envelope;
+	bool is_taken;
+
+	memcpy(packet + size - ICRC_SIZE, &icrc, ICRC_SIZE);
+	if (take_rarely(in, 8)) {
+		packet[take_below(in, (uint32_t)size)] ^= take_byte(in);
+		take_damage(in, packet, size);
+		icrc = reference_icrc(&envelope, packet, size);
+	}
+	found.id = 0;
+	is_taken = icrc_check(port->udp, &port->icrc_memo, &found, packet, size);
+	if (!memcmp(packet + size - ICRC_SIZE, &icrc, ICRC_SIZE)) {
+		insist(is_taken && (found.id == envelope.id || !gid_is_ipv4(envelope.source)));
+	} else if (is_taken) {
+		icrc = reference_icrc(&found, packet, size);
+		insist(!memcmp(packet + size - ICRC_SIZE, &icrc, ICRC_SIZE));
+	}
+	return is_taken;
+}
+
 static void arrive(struct input *in, const struct soft_qp *qp)
 {
-	static uint8_t bytes[2 * SOFT_MTU];
+	static uint8_t bytes[MAX_SEGMENTS * 2 * SOFT_MTU];
 	struct roce_port *port = port_of(qp);
 	fast_lock_hold hold = fast_lock_take(&qp->rq.lane->lock);
-	struct udp_message message = { .peer = site.gid };
+	struct udp_message message = { site.gid, (ib_net16_t)take_near(in, 0),
+				       (uint8_t)take_near(in, 1), (uint8_t)take_near(in, 0) };
+	struct ip_envelope envelope = { &message.peer, &site.gid, message.peer_port,
+					(uint16_t)take_near(in, 0) };
+	uint32_t errors = load_relaxed(&qp_port(qp)->receive_errors);
+	uint32_t count = take_rarely(in, 8) ? MAX_SEGMENTS : 1;
 
-	message.length = take_near(in, shape_packet(in, qp, bytes)) % sizeof(bytes);
-	message.segment = take_rarely(in, 32) ? 1U + take_byte(in) : message.length;
+	message.peer.raw[15] = (uint8_t)take_near(in, message.peer.raw[15]);
+	for (uint32_t i = 0; i < count; i++, envelope.id++) {
+		uint8_t *packet = bytes + message.length;
+		uint32_t size = take_near(in, shape_packet(in, qp, packet)) % (2 * SOFT_MTU);
+
+		if (!i)
+			message.segment = size;
+		size = i == count - 1 ? MIN(size, message.segment) : message.segment;
+		if (size >= BTH_SIZE + ICRC_SIZE && !seal(in, port, envelope, packet, size) && !i)
+			errors++;
+		message.length += size;
+	}
 	message.data = exact_copy(bytes, message.length);
-	if (message.length >= BTH_SIZE + ICRC_SIZE && !take_rarely(in, 32))
-		icrc_write(port->udp, &(struct ip_envelope){ &site.gid, &site.gid }, message.data,
-			   message.length);
 	wire_receive(port, &message);
+	insist((int32_t)(load_relaxed(&qp_port(qp)->receive_errors) - errors) >= 0);
 	free(message.data);
 	fast_lock_release(hold);
+}
+
+/* Opening the port afresh for each input would take most of the time. */
+static void move_port(struct input *in)
+{
+	struct lane *lane = site_lane();
+	fast_lock_hold hold = fast_lock_take(&lane->lock);
+
+	wire_flush(lane->roce);
+	site.gid = lane->roce->facts.gid = take_rarely(in, 2) ? loopback_ipv6 : loopback_ipv4;
+	fast_lock_release(hold);
+	site_set_capturing(lane, take_rarely(in, 4));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -127,6 +135,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!site.h_al)
 		insist(!setenv("IBAL_ROCE", "127.0.0.1", 1) && site_open());
+	move_port(&in);
 	h_qp = site_qp(type);
 	for (int steps = 0; in.left && steps < MAX_STEPS; steps++) {
 		uint32_t step = take_below(&in, 8);

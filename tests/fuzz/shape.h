@@ -24,3 +24,6 @@ void shape_cm(struct input *in, struct cm_packet *packet, const struct cm_msg *h
 
 /* ARP, IPv4 or IPv6 behind an IPoIB header, as a host with that MAC sends it, or else the wire. */
 uint32_t shape_datagram(struct input *in, uint8_t datagram[LONGEST_DATAGRAM], const uint8_t *mac);
+
+/* Makes that datagram about as long as a connection's may be, but shorter than `room`. */
+uint32_t stretch_datagram(struct input *in, uint8_t *datagram, uint32_t room);

@@ -190,3 +190,16 @@ uint32_t shape_datagram(struct input *in, uint8_t datagram[LONGEST_DATAGRAM], co
 			     IB_SEND_OPT_TX_IP_CSUM | IB_SEND_OPT_TX_TCP_UDP_CSUM);
 	return (uint32_t)(take_near(in, length) % LONGEST_DATAGRAM);
 }
+
+uint32_t stretch_datagram(struct input *in, uint8_t *datagram, uint32_t room)
+{
+	uint32_t length = (IPOIB_HEADER + IPOIB_CONNECTED_MTU) >> take_below(in, 4);
+
+	length = (uint32_t)(take_near(in, length) % room);
+	memset(datagram + LONGEST_DATAGRAM, 0, MAX(length, LONGEST_DATAGRAM) - LONGEST_DATAGRAM);
+	packet_set_length(datagram + IPOIB_HEADER, length - IPOIB_HEADER);
+	if (!take_rarely(in, 8))
+		ib_csum_fill(datagram, length,
+			     IB_SEND_OPT_TX_IP_CSUM | IB_SEND_OPT_TX_TCP_UDP_CSUM);
+	return length;
+}

@@ -1,7 +1,6 @@
-/* A sender on shared memory meets any answers, and any values in the words that a peer publishes.
- */
+/* A sender on shared memory meets any answers, and any values in what a peer publishes. */
+#include "far_tables.h"
 #include "shm/outbound.h"
-#include "site.h"
 
 #define MAX_STEPS 64
 
@@ -89,6 +88,7 @@ static void answer(struct input *in)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct input in = { data, size };
+	bool is_far = !take_rarely(&in, 4);
 	struct shared_qp *far;
 	ib_qp_handle_t h_qp;
 
@@ -97,20 +97,28 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	far = bind_to_forged_channel(site_inside(h_qp));
 	site_set_capturing(lane, take_rarely(&in, 4));
 	store_relaxed(&far->credit, (uint64_t)REGION_SIZE << 32 | MAX_STEPS);
+	if (is_far) {
+		far_tables_begin(&in, lane);
+		store_relaxed(&far->access, IB_AC_RDMA_READ | IB_AC_RDMA_WRITE | IB_AC_ATOMIC);
+	}
 	for (int steps = 0; in.left && steps < MAX_STEPS; steps++) {
-		uint32_t step = take_below(&in, 8);
+		uint32_t step = take_below(&in, is_far ? 12 : 8);
 
 		if (step < 4)
 			site_post_send(&in, h_qp);
 		else if (step < 7)
 			answer(&in);
-		else
+		else if (step == 7)
 			publish(&in, far);
+		else
+			far_tables_forge(&in, far);
 		look_up(site_inside(h_qp));
 		site_poll();
 	}
 	answer(&(struct input){ 0 });
 	site_poll();
+	if (is_far)
+		far_tables_restore();
 	site_finish(&h_qp, 1);
 	return 0;
 }

@@ -1,9 +1,11 @@
-/* A receiver on shared memory reads slots that its sender has filled with anything. */
+/* A receiver on shared memory finds anything in what senders write: slots, tenancies, CQs. */
+#include "cq.h"
 #include "mad/port.h"
 #include "shm/outbound.h"
 #include "site.h"
 
 #define MAX_STEPS 64
+#define STRANGER (1U << 20) /* an ID that no member has */
 
 static struct channel *forged; /* on the heap, where a sanitizer guards its ends */
 static struct channel *real;
@@ -16,7 +18,7 @@ static void swap_in(struct channel *channel)
 
 	real = inbound->channel;
 	inbound->channel = channel;
-	inbound->tenant ^= tenant_word(1U << 20, 0, 0, 0); /* as if of another process */
+	inbound->tenant ^= tenant_word(STRANGER, 0, 0, 0); /* as if of another process */
 	inbound->bulk_limit = offsetof(struct channel, large_bulk);
 	fast_lock_release(hold);
 }
@@ -51,10 +53,11 @@ static void take_over_channel(void)
 		site_cq();
 }
 
-static void forge(struct input *in, const struct soft_qp *qp, uint32_t number)
+static void forge(struct input *in, const struct soft_qp *qp, struct channel *channel,
+		  uint32_t number)
 {
 	static const uint32_t lengths[] = { 8, 0, 24, 40, 41, 300, 4136, REGION_SIZE };
-	struct slot *slot = &forged->slots[number % CHANNEL_SLOTS];
+	struct slot *slot = &channel->slots[number % CHANNEL_SLOTS];
 
 	slot->op = (uint8_t)take_near(in, take_below(in, OP_FETCH_ADD + 1));
 	slot->flags = take_byte(in) ^ PIECE_WHOLE;
@@ -74,6 +77,34 @@ static void forge(struct input *in, const struct soft_qp *qp, uint32_t number)
 		slot->range = site_take_range(in, slot->op > OP_READ ? 8 : slot->length);
 	take_damage(in, slot->data, sizeof(slot->data));
 	store_release(&slot->sequence, number + 1);
+}
+
+/* Another sender comes, sends, or goes, in the tenancy after ours. Needs the lane's lock. */
+static void forge_tenancy(struct input *in, const struct soft_qp *qp)
+{
+	struct segment *segment = lane->ca->fabric.self.segment;
+	uint32_t index = (uint32_t)(inbound - lane->ca->inbounds) + 1;
+	struct shared_tenancy *tenancy = &segment->tenancies[index];
+	struct inbound *other = inbound + 1;
+	uint64_t tenant = take_near(in, tenant_word(STRANGER, 1, 0, lane->index));
+
+	/* A tenant that runs may hold up a QP's end for as long as it likes. */
+	if (TENANT_ID(tenant) == lane->ca->fabric.self.id)
+		tenant = 0;
+	/* Each other lane is its helper's to serve. */
+	tenant = (tenant & ~UINT64_C(0xf)) | lane->index;
+	store_relaxed(&tenancy->tenant, tenant);
+	store_relaxed(&tenancy->furnished, (uint32_t)take_near(in, 1));
+	store_relaxed(&tenancy->hazard, take_near(in, (uint64_t)qp->port.gate << 32));
+	store_relaxed(&segment->counts[TABLE_TENANCIES],
+		      MAX((uint32_t)take_near(in, index + 1), index));
+	store_relaxed(&segment->cqs[qp->rq.cq->index].armed, (uint32_t)take_near(in, CQ_DISARMED));
+	for (uint32_t i = 0, count = take_below(in, 16); other->channel && i < count; i++)
+		forge(in, qp, other->channel, other->tail + i);
+	if (take_rarely(in, 4)) {
+		shm_sweep(lane);
+		cq_recover_notifications(lane);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -100,7 +131,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			site_post_recv(&in, h_qp);
 		hold = fast_lock_take(&lane->lock);
 		for (uint32_t i = 0; i < count; i++)
-			forge(&in, qp, inbound->tail + i);
+			forge(&in, qp, forged, inbound->tail + i);
+		if (take_rarely(&in, 8))
+			forge_tenancy(&in, qp);
 		store_relaxed(&forged->wants_wake, take_rarely(&in, 16));
 		store_relaxed(&lane->shm.shared->doorbell, UINT64_MAX);
 		fast_lock_release(hold);

@@ -1,6 +1,7 @@
 /* Opening the software HCA, and keeping account of requests and memory. */
 #include "site.h"
 
+#include "../../al/cq.h"
 #include "../../al/qp.h"
 #include "capture.h"
 
@@ -35,6 +36,11 @@ ib_cq_handle_t site_cq(void)
 
 	insist_ok(ib_create_cq(site.h_ca, &create, NULL, NULL, &h_cq));
 	return h_cq;
+}
+
+struct lane *site_lane(void)
+{
+	return ((struct soft_cq *)site.h_cq->object.ci)->lane;
 }
 
 static struct site_region make_region(uint8_t *bytes, ib_access_t access)

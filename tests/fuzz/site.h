@@ -32,6 +32,9 @@ void site_set_capturing(struct lane *lane, bool is_capturing);
 
 ib_cq_handle_t site_cq(void);
 
+/* That of site.h_cq. */
+struct lane *site_lane(void);
+
 /* A QP in RTS that is aimed at itself, with an MTU of 256 and PSNs from 0. */
 ib_qp_handle_t site_qp(ib_qp_type_t type);
 ib_av_attr_t site_path(void);
