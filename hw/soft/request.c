@@ -8,10 +8,7 @@ static void store_target(struct request *request, const ib_send_wr_t *wr)
 		request->remote_qp = wr->dgrm.ud.remote_qp;
 		request->qkey = wr->dgrm.ud.remote_qkey;
 	} else if (request->op != OP_SEND) {
-		request->range.address = wr->remote_ops.vaddr;
-		request->range.key = cl_ntoh32(wr->remote_ops.rkey);
-		request->operands[0] = cl_ntoh64(wr->remote_ops.atomic1);
-		request->operands[1] = cl_ntoh64(wr->remote_ops.atomic2);
+		request_set_target(request, wr);
 	}
 }
 
@@ -35,22 +32,12 @@ static void store_segments(struct request *request, const ib_send_wr_t *wr)
 
 void request_add(struct soft_qp *qp, const ib_send_wr_t *wr)
 {
-	static const uint8_t ops[WR_UNKNOWN] = {
-		[WR_SEND] = OP_SEND,
-		[WR_RDMA_WRITE] = OP_WRITE,
-		[WR_RDMA_READ] = OP_READ,
-		[WR_COMPARE_SWAP] = OP_COMPARE_SWAP,
-		[WR_FETCH_ADD] = OP_FETCH_ADD,
-		[WR_NOP] = OP_NOTHING,
-		[WR_LOCAL_INV] = OP_INVALIDATE,
-	};
-	uint8_t op = ops[wr->wr_type];
+	struct send_queue *sq = &qp->sq;
+	struct request *request = request_at(sq, sq->queue.head);
+	uint8_t op = request_op(wr);
 	uint64_t length = op < OP_BIND ? segments_length(wr->ds_array, wr->num_ds) : 0;
-	uint32_t index =
-		request_add_record(&qp->sq, wr->wr_id, wr->send_opt, wc_type_of(wr->wr_type),
-				   length < UINT32_MAX ? (uint32_t)length : UINT32_MAX);
-	struct request *request = request_at(&qp->sq, index);
 
+	request_record(sq, sq->queue.head++, wr, length < UINT32_MAX ? (uint32_t)length : UINT32_MAX);
 	request->op = op == OP_SEND && qp_is_datagram(qp) ? OP_DATAGRAM : op;
 	request->is_begun = false;
 	request->immediate = wr->immediate_data;
@@ -69,10 +56,14 @@ void request_add(struct soft_qp *qp, const ib_send_wr_t *wr)
 void request_add_bind(struct soft_qp *qp, const ib_ci_bind_t *bind)
 {
 	const struct region *region = (const struct region *)bind->p_mr;
-	struct request *request =
-		request_at(&qp->sq, request_add_record(&qp->sq, bind->wr_id, bind->send_opt,
-						       IB_WC_MW_BIND, 0));
+	struct send_queue *sq = &qp->sq;
+	struct request *request = request_at(sq, sq->queue.head);
 
+	*work_queue_record(&sq->queue, sq->queue.head++) = (struct work_record){
+		.wr_id = bind->wr_id,
+		.wc_type = IB_WC_MW_BIND,
+		.signalled = request_is_signalled(sq, bind->send_opt),
+	};
 	request->op = OP_BIND;
 	request->is_begun = false;
 	request->options = IB_SEND_OPT_FENCE;

@@ -6,17 +6,44 @@
 void request_add(struct soft_qp *qp, const ib_send_wr_t *wr);
 void request_add_bind(struct soft_qp *qp, const ib_ci_bind_t *bind);
 
-/* Adds only what the completion needs, and returns its index. */
-ALWAYS_INLINE uint32_t request_add_record(struct send_queue *sq, uint64_t wr_id,
-					  ib_send_opt_t options, uint8_t wc_type, uint32_t length)
+ALWAYS_INLINE uint8_t request_op(const ib_send_wr_t *wr)
 {
-	*work_queue_record(&sq->queue, sq->queue.head) = (struct work_record){
-		.wr_id = wr_id,
-		.length = length,
-		.wc_type = wc_type,
-		.signalled = sq->signal_all | !!(options & IB_SEND_OPT_SIGNALED),
+	static const uint8_t ops[WR_UNKNOWN] = {
+		[WR_SEND] = OP_SEND,
+		[WR_RDMA_WRITE] = OP_WRITE,
+		[WR_RDMA_READ] = OP_READ,
+		[WR_COMPARE_SWAP] = OP_COMPARE_SWAP,
+		[WR_FETCH_ADD] = OP_FETCH_ADD,
+		[WR_NOP] = OP_NOTHING,
+		[WR_LOCAL_INV] = OP_INVALIDATE,
 	};
-	return sq->queue.head++;
+
+	return ops[wr->wr_type];
+}
+
+ALWAYS_INLINE void request_set_target(struct request *request, const ib_send_wr_t *wr)
+{
+	request->range.address = wr->remote_ops.vaddr;
+	request->range.key = cl_ntoh32(wr->remote_ops.rkey);
+	request->operands[0] = cl_ntoh64(wr->remote_ops.atomic1);
+	request->operands[1] = cl_ntoh64(wr->remote_ops.atomic2);
+}
+
+ALWAYS_INLINE bool request_is_signalled(const struct send_queue *sq, ib_send_opt_t options)
+{
+	return sq->signal_all | !!(options & IB_SEND_OPT_SIGNALED);
+}
+
+/* Writes only what a completion needs, and leaves the queue's head where it is. */
+ALWAYS_INLINE void request_record(struct send_queue *sq, uint32_t index, const ib_send_wr_t *wr,
+				  uint32_t length)
+{
+	*work_queue_record(&sq->queue, index) = (struct work_record){
+		.wr_id = wr->wr_id,
+		.length = length,
+		.wc_type = wc_type_of(wr->wr_type),
+		.signalled = request_is_signalled(sq, wr->send_opt),
+	};
 }
 
 ALWAYS_INLINE uint8_t piece_flags(ib_send_opt_t options)
@@ -32,12 +59,12 @@ ALWAYS_INLINE bool request_is_plain(const ib_send_wr_t *wr)
 	       !(wr->send_opt & IB_SEND_OPT_INVALIDATE);
 }
 
-/* NULL if its key is bad. */
-ALWAYS_INLINE const uint8_t *request_plain_data(const struct soft_qp *qp, const ib_send_wr_t *wr)
+/* Where the only segment lies, or NULL if its key is bad. */
+ALWAYS_INLINE uint8_t *request_plain_data(const struct soft_qp *qp, const ib_send_wr_t *wr, ib_access_t access)
 {
 	const ib_local_ds_t *segment = wr->ds_array;
 
 	if (wr->send_opt & IB_SEND_OPT_INLINE)
-		return (const uint8_t *)(uintptr_t)segment->vaddr;
-	return region_find(sender_of(qp), segment->lkey, segment->vaddr, segment->length, 0);
+		return (uint8_t *)(uintptr_t)segment->vaddr;
+	return region_find(sender_of(qp), segment->lkey, segment->vaddr, segment->length, access);
 }

@@ -17,19 +17,23 @@ static uint64_t time_after(uint64_t now, uint64_t patience)
 	return patience == UINT64_MAX ? patience : now + patience;
 }
 
-ALWAYS_INLINE void complete_next(struct soft_qp *qp)
+ALWAYS_INLINE void complete(struct soft_qp *qp, uint32_t index)
 {
 	struct send_queue *sq = &qp->sq;
-	uint32_t index = sq->done++;
-	ib_wc_t *wc;
+	ib_wc_t *wc = qp_start_completion(qp, sq->cq, &sq->queue, index);
 
-	if (!work_queue_record(&sq->queue, index)->signalled)
-		return;
-	wc = qp_start_completion(qp, sq->cq, &sq->queue, index);
 	if (likely(wc)) {
 		wc_write_sent(wc, &sq->queue, index);
 		cq_commit(&sq->cq->portable, false);
 	}
+}
+
+ALWAYS_INLINE void complete_next(struct soft_qp *qp)
+{
+	uint32_t index = qp->sq.done++;
+
+	if (work_queue_record(&qp->sq.queue, index)->signalled)
+		complete(qp, index);
 }
 
 static void fail_next(struct soft_qp *qp, ib_wc_status_t status)
@@ -257,57 +261,93 @@ static NEVER_INLINE void send_in_turn(struct soft_qp *qp, const ib_send_wr_t *wr
 	advance(qp, true);
 }
 
-/*
- * Sends a short message without storing it, if nothing at all is in its way. *staged counts the
- * requests, from this one on, whose data has gone ahead.
- */
-ALWAYS_INLINE bool send_at_once(struct soft_qp *qp, const ib_send_wr_t *wr, const ib_send_wr_t *end,
-				uint32_t *staged)
+/* Takes requests that are over through the empty queue. `signalled` is as in a run. */
+ALWAYS_INLINE void complete_unqueued(struct soft_qp *qp, uint32_t count, uint64_t signalled)
 {
 	struct send_queue *sq = &qp->sq;
-	const ib_local_ds_t *segment = wr->ds_array;
-	const uint8_t *data;
-	int outcome;
+	uint32_t first = sq->done;
 
-	if (!request_is_plain(wr) || sq->done != sq->queue.head ||
-	    !shm_can_express(qp, segment->length) || load_relaxed(&qp->state) != IB_QPS_RTS ||
-	    unlikely(!(data = request_plain_data(qp, wr))))
-		return false;
-	if (segment->length >= LEAST_STAGED && !*staged && wr->p_next != end)
-		*staged = shm_stage(qp, wr, end);
-
-	outcome = shm_express(qp, data, segment->length, piece_flags(wr->send_opt),
-			      wr->immediate_data, *staged);
-	if (*staged)
-		--*staged;
-	if (unlikely(outcome == LINK_BLOCKED))
-		return false;
-	request_add_record(sq, wr->wr_id, wr->send_opt, IB_WC_SEND, segment->length);
-	sq->sent++;
-	if (likely(outcome == IB_WCS_SUCCESS))
-		complete_next(qp);
-	return true;
+	sq->done = sq->sent = sq->queue.head = first + count;
+	for (; signalled; signalled &= signalled - 1)
+		complete(qp, first + (uint32_t)__builtin_ctzll(signalled));
 }
 
-ib_api_status_t AL_API requester_post(ib_ci_qp_t *ci_qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				      ib_send_wr_t **failed)
+ALWAYS_INLINE bool is_unhindered(const struct soft_qp *qp)
 {
-	struct soft_qp *qp = (struct soft_qp *)ci_qp;
-	struct lane *lane = qp->sq.lane;
-	fast_lock_hold hold = fast_lock_take(&lane->lock);
-	ib_api_status_t status = IB_SUCCESS;
-	uint32_t staged = 0;
+	return qp->sq.done == qp->sq.queue.head && load_relaxed(&qp->state) == IB_QPS_RTS;
+}
 
-	for (; wr != end; wr = wr->p_next) {
+/* Sends up to `most` from the head of a list, of up to `longest` bytes, and returns the rest. */
+ALWAYS_INLINE ib_send_wr_t *send_run(struct soft_qp *qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
+				     uint32_t most, uint32_t longest)
+{
+	uint32_t room = shm_run_room(qp, most);
+	struct run run;
+
+	if (!room)
+		return wr;
+	run = shm_send_run(qp, wr, end, room, longest);
+	if (likely(path_credit_stands(&qp->path)))
+		complete_unqueued(qp, run.count, run.signalled);
+	else if (run.count)
+		shm_await_run(qp, wr, run.count);
+	return run.end;
+}
+
+/* Each is compiled apart, since a loop that may copy bulk data has no registers to spare. */
+
+static NEVER_INLINE ib_send_wr_t *send_short_run(struct soft_qp *qp, ib_send_wr_t *wr,
+						 const ib_send_wr_t *end)
+{
+	return send_run(qp, wr, end, LONGEST_RUN, SLOT_DATA);
+}
+
+static NEVER_INLINE ib_send_wr_t *send_bulk_run(struct soft_qp *qp, ib_send_wr_t *wr,
+						const ib_send_wr_t *end)
+{
+	return send_run(qp, wr, end, LONGEST_RUN, LEAST_PLACED - 1);
+}
+
+/* Carries out what it can at the head of a list, without queuing it, and returns the rest. */
+ALWAYS_INLINE ib_send_wr_t *send_at_once(struct soft_qp *qp, ib_send_wr_t *wr,
+					 const ib_send_wr_t *end)
+{
+	struct send_queue *sq = &qp->sq;
+
+	if (!is_unhindered(qp))
+		return wr;
+	if (request_is_plain(wr))
+		return wr->ds_array->length <= SLOT_DATA ? send_short_run(qp, wr, end)
+							 : send_bulk_run(qp, wr, end);
+	if (!shm_touch_mapped(qp, wr))
+		return wr;
+	if (request_is_signalled(sq, wr->send_opt))
+		request_record(sq, sq->done, wr, wr->ds_array->length);
+	complete_unqueued(qp, 1, request_is_signalled(sq, wr->send_opt));
+	return wr->p_next;
+}
+
+static NEVER_INLINE ib_api_status_t post_and_unlock(struct soft_qp *qp, ib_send_wr_t *wr,
+						    const ib_send_wr_t *end, ib_send_wr_t **failed,
+						    fast_lock_hold hold)
+{
+	struct lane *lane = qp->sq.lane;
+	ib_api_status_t status = IB_SUCCESS;
+
+	while (wr != end) {
+		ib_send_wr_t *rest;
+
 		if (unlikely(work_queue_is_full(&qp->sq.queue))) {
 			*failed = wr;
 			status = work_queue_refuse(&qp->sq.queue, "send");
 			break;
 		}
-		if (!send_at_once(qp, wr, end, &staged)) {
-			staged = 0;
+		rest = send_at_once(qp, wr, end);
+		if (rest == wr) {
 			send_in_turn(qp, wr);
+			rest = wr->p_next;
 		}
+		wr = rest;
 	}
 	if (unlikely(qp->roce))
 		roce_end_post(lane->roce);
@@ -315,6 +355,23 @@ ib_api_status_t AL_API requester_post(ib_ci_qp_t *ci_qp, ib_send_wr_t *wr, const
 		lane_progress(lane); /* the program may now sleep, so ask to be woken for answers */
 	fast_lock_release(hold);
 	return status;
+}
+
+ib_api_status_t AL_API requester_post(ib_ci_qp_t *ci_qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
+				      ib_send_wr_t **failed)
+{
+	struct soft_qp *qp = (struct soft_qp *)ci_qp;
+	fast_lock_hold hold = fast_lock_take(&qp->sq.lane->lock);
+
+	if (wr->p_next == end && is_unhindered(qp) && request_is_plain(wr)) {
+		wr = wr->ds_array->length <= SLOT_DATA ? send_run(qp, wr, end, 1, SLOT_DATA)
+						       : send_run(qp, wr, end, 1, LEAST_PLACED - 1);
+		if (likely(wr == end && qp->sq.done == qp->sq.sent)) {
+			fast_lock_release(hold);
+			return IB_SUCCESS;
+		}
+	}
+	return post_and_unlock(qp, wr, end, failed, hold);
 }
 
 ib_api_status_t AL_API requester_post_bind(ib_ci_qp_t *ci_qp, const ib_ci_bind_t *bind)

@@ -48,8 +48,8 @@ ALWAYS_INLINE void copy_bytes(uint8_t *to, const uint8_t *from, size_t length)
 {
 	if (length <= 64)
 		copy_short(to, from, length);
-	else
-		memmove(to, from, length); /* a process may send to itself, overlaps and all */
+	else /* for a send to oneself; and GCC makes a bounded memcpy() a slow `rep movs` */
+		memmove(to, from, length);
 }
 
 /* Whoever sees the last byte of the copy sees all of it. */
@@ -76,3 +76,19 @@ ALWAYS_INLINE void copy_landing_last(uint8_t *to, const uint8_t *from, size_t le
 /* Both copy `length` bytes, starting `offset` bytes into the spans, and land the last one last. */
 void spans_gather(const struct spans *spans, size_t offset, uint8_t *to, size_t length);
 void spans_scatter(const struct spans *spans, size_t offset, const uint8_t *from, size_t length);
+
+ALWAYS_INLINE void spans_gather_all(const struct spans *spans, uint8_t *to)
+{
+	if (spans->count == 1)
+		copy_landing_last(to, spans->span[0].start, spans->length);
+	else
+		spans_gather(spans, 0, to, spans->length);
+}
+
+ALWAYS_INLINE void spans_scatter_all(const struct spans *spans, const uint8_t *from)
+{
+	if (spans->count == 1)
+		copy_landing_last(spans->span[0].start, from, spans->length);
+	else
+		spans_scatter(spans, 0, from, spans->length);
+}

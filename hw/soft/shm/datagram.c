@@ -111,8 +111,8 @@ enum datagram_fate datagram_put(struct soft_qp *via, const struct datagram *data
 		return DATAGRAM_GONE;
 	}
 
-	slot = slot_open(lane, out, gate, OP_DATAGRAM, flags, length, datagram->immediate);
-	slot->bulk = bulk;
+	slot = slot_next(lane, out);
+	slot_fill(slot, gate, OP_DATAGRAM, flags, length, datagram->immediate, bulk);
 	slot->datagram = datagram->header;
 	slot->datagram.dest_lid = datagram->dlid;
 	datagram_write_payload(slot_data(out->channel, slot), datagram);

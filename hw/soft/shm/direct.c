@@ -1,6 +1,5 @@
 /* Reaching into the far process's memory, under a hazard that its deregistration waits for. */
-#include "credit.h"
-#include "outbound.h"
+#include "express.h"
 #include "responder.h"
 
 static void leave(const struct outbound *out)
@@ -9,7 +8,7 @@ static void leave(const struct outbound *out)
 }
 
 /* The far region, which stays until leave(); or NULL if the request is not plainly allowed. */
-static const struct shared_key *enter(const struct shm_path *path, struct remote_range range,
+ALWAYS_INLINE const struct shared_key *enter(const struct shm_path *path, struct remote_range range,
 				      ib_access_t access)
 {
 	const struct outbound *out = path->out;
@@ -29,7 +28,7 @@ static const struct shared_key *enter(const struct shm_path *path, struct remote
 }
 
 /* Where the range is mapped in this process, or NULL. */
-static uint8_t *find_mapped(const struct soft_qp *qp, const struct shared_key *region,
+ALWAYS_INLINE uint8_t *find_mapped(const struct soft_qp *qp, const struct shared_key *region,
 			    struct remote_range range)
 {
 	struct peer *peer = qp->path.out->peer;
@@ -47,6 +46,25 @@ static uint8_t *find_mapped(const struct soft_qp *qp, const struct shared_key *r
 	return view ? view + offset : NULL;
 }
 
+/* False for an atomic that is not aligned. */
+ALWAYS_INLINE bool touch(const struct request *request, const struct spans *spans, uint8_t *mapped,
+			 uint64_t address)
+{
+	uint64_t old;
+
+	if (request->op == OP_READ) {
+		spans_scatter_all(spans, mapped);
+	} else if (request->op < OP_READ) {
+		spans_gather_all(spans, mapped);
+	} else if (((uintptr_t)mapped | address) % sizeof(old)) {
+		return false;
+	} else {
+		old = apply_atomic(mapped, request->op == OP_COMPARE_SWAP, request->operands);
+		copy_landing_last(spans->span[0].start, (const uint8_t *)&old, sizeof(old));
+	}
+	return true;
+}
+
 static enum copy_result copy(const struct soft_qp *qp, const struct request *request,
 			     const struct spans *spans, const struct shared_key *region,
 			     struct remote_range range)
@@ -54,25 +72,12 @@ static enum copy_result copy(const struct soft_qp *qp, const struct request *req
 	uint8_t *mapped = find_mapped(qp, region, range);
 	uint64_t address = region->host_address + (range.address - region->start);
 	struct process *process = qp->path.out->peer->process;
-	uint64_t old;
 
-	if (!mapped) {
-		if (request->op == OP_WRITE)
-			return process_write(process, spans, address);
-		return request->op == OP_READ ? process_read(process, spans, address)
-					      : COPY_FORBIDDEN;
-	}
-	if (request->op == OP_READ) {
-		spans_scatter(spans, 0, mapped, range.length);
-	} else if (request->op < OP_READ) {
-		spans_gather(spans, 0, mapped, range.length);
-	} else if ((uintptr_t)mapped % sizeof(old) || range.address % sizeof(old)) {
-		return COPY_FORBIDDEN;
-	} else {
-		old = apply_atomic(mapped, request->op == OP_COMPARE_SWAP, request->operands);
-		spans_scatter(spans, 0, (const uint8_t *)&old, sizeof(old));
-	}
-	return COPY_DONE;
+	if (mapped)
+		return touch(request, spans, mapped, range.address) ? COPY_DONE : COPY_FORBIDDEN;
+	if (request->op == OP_WRITE)
+		return process_write(process, spans, address);
+	return request->op == OP_READ ? process_read(process, spans, address) : COPY_FORBIDDEN;
 }
 
 static bool find_offer(const struct shm_path *path, struct remote_range *range)
@@ -115,4 +120,39 @@ enum copy_result direct_transfer(struct soft_qp *qp, const struct request *reque
 	result = copy(qp, request, spans, region, range);
 	leave(path->out);
 	return result;
+}
+
+bool shm_touch_mapped(struct soft_qp *qp, const ib_send_wr_t *wr)
+{
+	const struct shm_path *path = &qp->path;
+	struct request request = { .op = request_op(wr) };
+	ib_access_t access = access_needed(request.op);
+	const struct shared_key *region;
+	struct spans spans;
+	uint8_t *mapped;
+	bool is_done;
+
+	if (!path->out || request.op == OP_SEND || request.op >= OP_BIND || wr->num_ds != 1 ||
+	    (wr->send_opt & IB_SEND_OPT_IMMEDIATE) || !qp_is_reliable(qp) ||
+	    must_use_channel(qp) || fabric_has_faults(qp->sq.lane) ||
+	    path_has_data_in_channel(path) || !(load_relaxed(&path->far_qp->access) & access))
+		return false;
+	request_set_target(&request, wr);
+	spans.count = 1;
+	spans.span[0].length = spans.length = request.range.length = wr->ds_array->length;
+	spans.span[0].start =
+		request_plain_data(qp, wr, request.op >= OP_READ ? IB_AC_LOCAL_WRITE : 0);
+	if (unlikely(!spans.span[0].start || !spans.length || spans.length > SOFT_MAX_MESSAGE))
+		return false;
+	region = enter(path, request.range, access);
+	if (unlikely(!region))
+		return false;
+	mapped = find_mapped(qp, region, request.range);
+	is_done = mapped && touch(&request, &spans, mapped, request.range.address);
+	leave(path->out);
+	/* After a death the long way finds the path closed, and does nothing again. */
+	if (!is_done || unlikely(!peer_lives(path->out->peer)))
+		return false;
+	tally_request(path, request.op, spans.length);
+	return true;
 }

@@ -1,27 +1,36 @@
 /* The slower parts of the express way. */
 #include "express.h"
 
-#include <complib/cl_math.h>
-
 #define FEWEST_STAGED 4
 
-void shm_await_express(struct soft_qp *qp)
+void shm_await_run(struct soft_qp *qp, const ib_send_wr_t *wr, uint32_t count)
 {
-	struct note note = { .qp = qp, .request = qp->sq.sent, .awaited = true, .last = true };
+	struct outbound *out = qp->path.out;
+	struct note note = { .qp = qp, .bulk_end = out->bulk_tail, .awaited = true, .last = true };
 
-	outbound_note(qp->sq.lane, qp->path.out, note);
+	/* Notes go in the order of their slots, so the last of these stands in for the run's own. */
+	if (out->note_head != out->note_tail &&
+	    out->notes[(out->note_head - 1) % CHANNEL_SLOTS].slot == out->head - 1)
+		out->note_head--;
+	for (note.slot = out->head - count; note.slot != out->head; note.slot++, wr = wr->p_next) {
+		request_add(qp, wr);
+		note.request = qp->sq.sent++;
+		request_at(&qp->sq, note.request)->awaited = true;
+		if (note.slot == out->head - 1)
+			note.bulk_end = out->bulk_head;
+		outbound_note(qp->sq.lane, out, note);
+	}
 	/* The next send takes the long way, and so looks at the credit again. */
 	qp->path.receives_posted = qp->path.receives_used;
 }
 
-uint32_t shm_stage(struct soft_qp *qp, const ib_send_wr_t *wr, const ib_send_wr_t *end)
+uint32_t shm_stage(struct soft_qp *qp, const ib_send_wr_t *wr, const ib_send_wr_t *end,
+		   uint32_t most)
 {
 	struct outbound *out = qp->path.out;
 	uint8_t *stage = qp->sq.lane->shm.stage;
 	uint32_t start = out->bulk_head & (out->bulk_size - 1);
 	uint32_t room = out->bulk_size - MAX(start, out->bulk_head - out->bulk_tail);
-	uint32_t most = MIN(work_queue_room(&qp->sq.queue),
-			    qp->path.receives_posted - qp->path.receives_used);
 	uint32_t count = 0;
 	uint32_t used = 0;
 
@@ -33,9 +42,9 @@ uint32_t shm_stage(struct soft_qp *qp, const ib_send_wr_t *wr, const ib_send_wr_
 		const uint8_t *data;
 
 		if (length <= SLOT_DATA || length >= LEAST_PLACED ||
-		    used + bulk_size_for(length) > room || !(data = request_plain_data(qp, wr)))
+		    used + bulk_size_for(length) > room || !(data = request_plain_data(qp, wr, 0)))
 			break;
-		memcpy(stage + used, data, length);
+		copy_bytes(stage + used, data, length);
 		used += bulk_size_for(length);
 	}
 	memcpy((uint8_t *)out->channel + out->bulk_base + start, stage, used);

@@ -4,6 +4,11 @@
 #include "credit.h"
 #include "responder.h"
 
+#include <complib/cl_math.h>
+
+/* Watching more lines than this holds up the sender that writes them. */
+#define MOST_EXPECTED 512U
+
 void inbound_wake_sender(const struct lane *lane, const struct inbound *in);
 
 ALWAYS_INLINE struct slot *slot_if_published(struct channel *channel, uint32_t tail)
@@ -64,6 +69,13 @@ ALWAYS_INLINE bool inbound_land(const struct inbound *in, struct slot *slot,
 	return true;
 }
 
+/* Watches the data of an answer as well as its slot, so that they cross together, not in turn. */
+ALWAYS_INLINE void inbound_expect_answer(const struct inbound *in)
+{
+	for (uint32_t at = 0; at < MIN(in->likely_size, MOST_EXPECTED); at += CACHE_LINE)
+		__builtin_prefetch((const void *)((uintptr_t)in->channel + in->likely_bulk + at));
+}
+
 /* As cq_source.take_run, for sends to one QP from a watched channel. */
 ALWAYS_INLINE ib_wc_t *inbound_take_run(struct soft_cq *cq, struct inbound *in, ib_wc_t *wc,
 					ib_wc_t **last)
@@ -76,6 +88,8 @@ ALWAYS_INLINE ib_wc_t *inbound_take_run(struct soft_cq *cq, struct inbound *in, 
 	struct piece piece;
 	uint32_t gate;
 
+	if (!slot && cq->lane->shm.burst == 1)
+		inbound_expect_answer(in);
 	if (!qp || qp->rq.cq != cq || !shm_receives_are_ready(qp))
 		return wc;
 	rq.queue.records = qp->rq.queue.records;
@@ -99,6 +113,9 @@ ALWAYS_INLINE ib_wc_t *inbound_take_run(struct soft_cq *cq, struct inbound *in, 
 	}
 	if (tail == in->tail)
 		return wc;
+	slot = &channel->slots[(tail - 1) % CHANNEL_SLOTS];
+	in->likely_size = slot->bulk && slot->length <= MOST_EXPECTED ? bulk_size_for(slot->length) : 0;
+	in->likely_bulk = slot->bulk + in->likely_size;
 	qp->rq.next = rq.next;
 	work_queue_retire(&qp->rq.queue, rq.next - 1);
 	shm_slide_offers(qp, tail - in->tail);

@@ -151,6 +151,11 @@ struct registry {
 #define SLOT_DATA 40U
 #define SLOT_SHORT_DATA 24U /* what is left beside a further header */
 
+static inline uint32_t bulk_size_for(uint32_t length)
+{
+	return (length + CACHE_LINE - 1) & ~(CACHE_LINE - 1U);
+}
+
 /* Bits of slot->marks. After an RNR answer the round moves on, and older pieces are ignored. */
 #define MARK_ROUND 0x7fU
 #define MARK_MIGRATED 0x80U

@@ -30,8 +30,6 @@ uint32_t bulk_find(struct outbound *out, uint32_t length)
 
 void outbound_note(struct lane *lane, struct outbound *out, struct note note)
 {
-	note.slot = out->head - 1;
-	note.bulk_end = out->bulk_head;
 	out->notes[out->note_head++ % CHANNEL_SLOTS] = note;
 	if (note.awaited && !out->awaited++) {
 		cl_qlist_insert_tail(&lane->shm.awaiting, &out->awaiting_item);

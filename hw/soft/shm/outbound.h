@@ -4,7 +4,7 @@
 #include "link.h"
 #include "requester.h"
 
-/* A stream takes its slots' lines this far ahead. An exchange must not: see slot_open(). */
+/* A stream takes its slots' lines this far ahead. An exchange must not: see slot_at(). */
 #define PREFETCH_SLOTS 16
 #define STREAM_BURST 4
 
@@ -29,7 +29,6 @@ uint32_t bulk_find(struct outbound *out, uint32_t length);
 /* Makes the large bulk area the one in use, if the system has the memory. */
 void bulk_grow(struct outbound *out);
 
-/* Notes the slot that was published last. */
 void outbound_note(struct lane *lane, struct outbound *out, struct note note);
 
 /* Rings the doorbell for a piece with these flags, and wakes whoever should hear of it. */
@@ -76,11 +75,6 @@ ALWAYS_INLINE void prefetch_to_write(const void *line)
 #endif
 }
 
-ALWAYS_INLINE uint32_t bulk_size_for(uint32_t length)
-{
-	return (length + CACHE_LINE - 1) & ~(CACHE_LINE - 1U);
-}
-
 /* Where in the channel `length` bytes can go, or 0 if there is no room. */
 ALWAYS_INLINE uint32_t bulk_take(struct outbound *out, uint32_t length)
 {
@@ -107,26 +101,31 @@ ALWAYS_INLINE void outbound_note_bulk(struct outbound *out)
 	note->awaited = false;
 }
 
-ALWAYS_INLINE struct slot *slot_open(struct lane *lane, struct outbound *out, uint32_t gate,
-				     uint8_t op, uint32_t flags, uint32_t length,
-				     ib_net32_t immediate)
+/* The slot to fill next. `burst` is as in the lane. */
+ALWAYS_INLINE struct slot *slot_at(struct channel *channel, uint32_t head, uint32_t burst)
 {
-	struct slot *slots = out->channel->slots;
-	struct slot *slot = &slots[out->head % CHANNEL_SLOTS];
+	/* A receiver looks at the slot after the last, and would wait for a line that we took. */
+	if (burst >= STREAM_BURST)
+		prefetch_to_write(&channel->slots[(head + PREFETCH_SLOTS) % CHANNEL_SLOTS]);
+	return &channel->slots[head % CHANNEL_SLOTS];
+}
 
-	/* A receiver looks at the slot after the last, and would wait for a line that we had taken.
-	 */
-	if (++lane->shm.burst > STREAM_BURST)
-		prefetch_to_write(&slots[(out->head + PREFETCH_SLOTS) % CHANNEL_SLOTS]);
-	slot->op = op;
-	slot->flags = (uint8_t)flags;
-	slot->answer = IB_WCS_SUCCESS;
-	slot->marks = 0;
+ALWAYS_INLINE void slot_fill(struct slot *slot, uint32_t gate, uint8_t op, uint32_t flags,
+			     uint32_t length, ib_net32_t immediate, uint32_t bulk)
+{
+	uint32_t bytes = op | (flags & UINT8_MAX) << 8 | IB_WCS_SUCCESS << 16;
+
+	/* One store for op, flags, answer and marks. */
+	memcpy((uint8_t *)slot + offsetof(struct slot, op), &bytes, sizeof(bytes));
 	slot->gate = gate;
 	slot->length = length;
 	slot->immediate = immediate;
-	slot->bulk = 0;
-	return slot;
+	slot->bulk = bulk;
+}
+
+ALWAYS_INLINE struct slot *slot_next(struct lane *lane, const struct outbound *out)
+{
+	return slot_at(out->channel, out->head, lane->shm.burst++);
 }
 
 /* Where the data of a slot that we are still filling goes. */
@@ -146,13 +145,21 @@ ALWAYS_INLINE void sender_fence(const struct outbound *out)
 		full_fence();
 }
 
+/* Sees that the receiver comes to look at what has been published. */
+ALWAYS_INLINE void outbound_announce(struct lane *lane, struct outbound *out,
+				     const struct shared_qp *far_qp, uint32_t flags,
+				     bool takes_receive)
+{
+	sender_fence(out);
+	if (unlikely(!load_relaxed(&out->channel->watched)))
+		outbound_ring(lane, out, far_qp, flags, takes_receive);
+}
+
 ALWAYS_INLINE void slot_publish(struct lane *lane, struct outbound *out, struct slot *slot,
 				const struct shared_qp *far_qp, uint32_t flags, bool takes_receive)
 {
 	store_release(&slot->sequence, ++out->head);
-	sender_fence(out);
-	if (unlikely(!load_relaxed(&out->channel->watched)))
-		outbound_ring(lane, out, far_qp, flags, takes_receive);
+	outbound_announce(lane, out, far_qp, flags, takes_receive);
 }
 
 ALWAYS_INLINE bool path_is_open(const struct shm_path *path)
@@ -166,4 +173,17 @@ ALWAYS_INLINE bool path_credit_stands(const struct shm_path *path)
 {
 	return path_is_open(path) &&
 	       load_relaxed(&path->out->far_lane->key_epoch) == path->credit_epoch;
+}
+
+ALWAYS_INLINE bool path_has_data_in_channel(const struct shm_path *path)
+{
+	const struct outbound *out = path->out;
+
+	return path->data_end - out->consumed - 1 < out->head - out->consumed;
+}
+
+/* Whether the responder, or a capture, has to see the next request. */
+ALWAYS_INLINE bool must_use_channel(const struct soft_qp *qp)
+{
+	return (qp->path.marks & MARK_MIGRATED) || qp->ca->is_capturing;
 }

@@ -7,27 +7,28 @@
 
 #include "engine.h"
 
-ALWAYS_INLINE void tally_add(_Atomic uint64_t *count, uint64_t amount)
+/* These need the lane's lock. */
+ALWAYS_INLINE void tally_count(_Atomic uint64_t counts[2], uint32_t packets, uint32_t bytes)
 {
-	store_relaxed(count, load_relaxed(count) + amount);
+	store_relaxed(&counts[0], load_relaxed(&counts[0]) + packets);
+	store_relaxed(&counts[1], load_relaxed(&counts[1]) + bytes);
 }
 
-/* `direction` is TALLY_SENT or TALLY_RECEIVED. These need the lane's lock. */
+/* `direction` is TALLY_SENT or TALLY_RECEIVED. */
 ALWAYS_INLINE void shm_tally(const struct lane *lane, uint8_t port_num, uint32_t direction,
 			     uint32_t bytes)
 {
-	_Atomic uint64_t *counts = &lane->shm.tallies[port_num - 1].counts[direction];
+	tally_count(&lane->shm.tallies[port_num - 1].counts[direction], 1, bytes);
+}
 
-	tally_add(&counts[0], 1);
-	tally_add(&counts[1], bytes);
+ALWAYS_INLINE uint32_t tally_packets(const struct shm_path *path, uint32_t bytes)
+{
+	return bytes > SLOT_DATA ? ((bytes - 1) >> path->mtu_shift) + 1 : 1;
 }
 
 ALWAYS_INLINE void tally_message(const struct shm_path *path, uint32_t direction, uint32_t bytes)
 {
-	_Atomic uint64_t *counts = &path->tally->counts[direction];
-
-	tally_add(&counts[0], bytes > SLOT_DATA ? ((bytes - 1) >> path->mtu_shift) + 1 : 1);
-	tally_add(&counts[1], bytes);
+	tally_count(&path->tally->counts[direction], tally_packets(path, bytes), bytes);
 }
 
 /* Counts a request that has gone, with the data that is to come back for it. */

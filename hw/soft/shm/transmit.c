@@ -19,13 +19,6 @@ static bool takes_receive(const struct request *request)
 	return request->op == OP_SEND || (request->flags & PIECE_IMMEDIATE);
 }
 
-static bool has_data_in_channel(const struct shm_path *path)
-{
-	const struct outbound *out = path->out;
-
-	return path->data_end - out->consumed - 1 < out->head - out->consumed;
-}
-
 static bool credit_covers(const struct shm_path *path, uint32_t length)
 {
 	return path->receives_used != path->receives_posted && length <= path->receive_floor &&
@@ -86,9 +79,10 @@ static int send_piece(struct soft_qp *qp, const struct request *request, const s
 	note.last = note.length == left;
 	flags |= request->flags | (note.offset ? 0 : PIECE_FIRST) | (note.last ? PIECE_LAST : 0);
 
-	slot = slot_open(lane, out, path->gate, request->op, flags, note.length,
-			 request->immediate);
-	slot->bulk = note.bulk;
+	note.slot = out->head;
+	note.bulk_end = out->bulk_head;
+	slot = slot_next(lane, out);
+	slot_fill(slot, path->gate, request->op, flags, note.length, request->immediate, note.bulk);
 	slot->marks = path->marks;
 	path->marks &= MARK_ROUND;
 	if (request->op != OP_SEND)
@@ -149,10 +143,10 @@ static bool go_directly(struct soft_qp *qp, const struct request *request,
 	enum copy_result result;
 
 	/* Behind an awaited request, which may yet fail, nothing must touch the far memory. */
-	if (qp->sq.done != qp->sq.sent || (path->marks & MARK_MIGRATED) || qp->ca->is_capturing)
+	if (qp->sq.done != qp->sq.sent || must_use_channel(qp))
 		return false;
 	/* RDMA must observe the sends before it, which count as done while still in the channel. */
-	if ((request->op != OP_SEND && has_data_in_channel(path)) ||
+	if ((request->op != OP_SEND && path_has_data_in_channel(path)) ||
 	    (takes_receive(request) && !outbound_has_slot(out))) {
 		*outcome = block_on(qp, out);
 		return true;
@@ -183,7 +177,7 @@ static COLD int report_closed_path(struct soft_qp *qp)
 
 	if (!peer_lives(path->out->peer))
 		fabric_send_errand(&qp->ca->fabric, qp->ca->fabric.self.member, ERRAND_REAP);
-	else if (qp->sq.offset && has_data_in_channel(path))
+	else if (qp->sq.offset && path_has_data_in_channel(path))
 		return block_on(qp, path->out); /* it may have refused an earlier piece: hear why */
 	if (qp->sq.done != qp->sq.sent)
 		return LINK_BLOCKED;
