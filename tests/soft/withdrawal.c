@@ -46,6 +46,56 @@ PARTNER_TEST(what_was_acknowledged_is_delivered_first)
 	}
 }
 
+#define LIST 6
+
+/* The sender holds credit for every receive when the region of receive `lost` goes. */
+static void send_list_on_withdrawn_credit(size_t size, uint32_t lost)
+{
+	struct pair p = rc_pair();
+	struct buffer source = buffer_filled(here, size, 1);
+	struct buffer targets[LIST];
+	ib_local_ds_t segment = segment_of(source);
+	ib_send_wr_t sends[LIST], *failed;
+
+	for (uint32_t n = 0; n < LIST; n++) {
+		targets[n] = buffer_new(there, size);
+		post_recv(&p.b, .id = n, .local = { targets[n] });
+		sends[n] = (ib_send_wr_t){ .wr_id = n,
+					   .p_next = n + 1 < LIST ? &sends[n + 1] : NULL,
+					   .ds_array = &segment,
+					   .num_ds = 1,
+					   .wr_type = WR_SEND,
+					   .send_opt = IB_SEND_OPT_SIGNALED };
+	}
+	post_send(&p.a, .local = { source });
+	expect_done(&p.a, 0, IB_WC_SEND, size);
+	expect_done(&p.b, 0, IB_WC_RECV, size);
+	buffer_deregister(targets[lost]);
+	assert_ok(ib_post_send(p.a.h_qp, &sends[1], &failed));
+
+	for (uint32_t n = 1; n < (lost ? lost : LIST); n++) {
+		expect_done(&p.a, n, IB_WC_SEND, size);
+		expect_done(&p.b, n, IB_WC_RECV, size);
+		assert_holds(targets[n], 1);
+	}
+	for (uint32_t n = lost; lost && n < LIST; n++) {
+		ib_wc_t wc = MARKED(cq_next(p.a.send_cq));
+
+		assert_int_equal(wc.wr_id, n);
+		assert_int_equal(wc.status, n == lost ? IB_WCS_REM_OP_ERR : IB_WCS_WR_FLUSHED_ERR);
+	}
+}
+
+PARTNER_TEST(list_on_withdrawn_credit_succeeds_only_as_far_as_it_lands)
+{
+	for (uint32_t lost = 0; lost < LIST; lost++) {
+		for (size_t i = 0; i < 2; i++) {
+			test_case("receive %u, %zu bytes", lost, sizes[i]);
+			send_list_on_withdrawn_credit(sizes[i], lost);
+		}
+	}
+}
+
 static uint32_t count_landed(struct buffer slots, size_t size)
 {
 	uint32_t count = 0;
