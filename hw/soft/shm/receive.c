@@ -180,8 +180,8 @@ static struct inbound *find_inbound(struct lane *lane, uint32_t index)
 
 	if (!tenant || TENANT_TO_LANE(tenant) != lane->index)
 		return NULL;
-	if (likely(in->channel))
-		return in;
+	if (likely(in->channel)) /* a sender that rewrites its word does not move its channel */
+		return TENANT_TO_LANE(in->tenant) == lane->index ? in : NULL;
 	/* The second look is for a sender that gave up, and another that took its place. */
 	if (!load_acquire(&tenancy->furnished) || load_relaxed(&tenancy->tenant) != tenant)
 		return NULL;
