@@ -6,6 +6,7 @@ ibal_program(bench INCLUDES . LIBRARIES ibal_kit forbid_copies pthread SOURCES
 	foreign.c main.c race.c timing.c
 	peers/bare.c peers/pipe.c peers/tcp.c peers/ucx.c peers/udp.c
 	suites/shm.c suites/roce.c
+	suites/crowd.c suites/setup.c suites/shapes.c
 	suites/ipoib.c
 	suites/connections.c
 	suites/dropin.c

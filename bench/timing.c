@@ -118,7 +118,7 @@ void server_stop(struct server server)
 		die("the server failed");
 }
 
-static double now(void)
+double seconds_now(void)
 {
 	struct timespec time;
 
@@ -134,15 +134,15 @@ double time_loop(void (*loop)(void *context, uint64_t iterations), void *context
 
 	do {
 		slice *= 2;
-		start = now();
+		start = seconds_now();
 		loop(context, slice);
-	} while (now() - start < SLICE_SECONDS);
+	} while (seconds_now() - start < SLICE_SECONDS);
 
-	start = now();
+	start = seconds_now();
 	do {
 		loop(context, slice);
 		done += slice;
-		elapsed = now() - start;
+		elapsed = seconds_now() - start;
 	} while (elapsed * 1e3 < duration_ms);
 	return (double)done / elapsed;
 }

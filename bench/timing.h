@@ -34,6 +34,8 @@ struct server {
 struct server server_start(void (*start)(void), void (*stop)(void));
 void server_stop(struct server server);
 
+double seconds_now(void);
+
 /* Warms up, then calls loop() for about duration_ms. Returns its iterations a second. */
 double time_loop(void (*loop)(void *context, uint64_t iterations), void *context,
 		 uint32_t duration_ms);
