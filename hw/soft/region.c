@@ -160,7 +160,7 @@ void region_explain(struct key_user user, uint32_t key, uint64_t address, uint64
 		    ib_access_t access)
 {
 	const struct region *region = &user.lane->regions[key_index(key)];
-	uint32_t number = qp_number(user.qp);
+	uint32_t number = cl_ntoh32(user.qp_num);
 
 	if (!(load_acquire(&region->users) & REGION_USED_BY(user.lane->index)) ||
 	    region->key != key)
@@ -203,7 +203,7 @@ ib_wc_status_t region_find_spans(struct key_user user, const ib_local_ds_t *segm
 	}
 	if (likely(!left))
 		return IB_WCS_SUCCESS;
-	log_debug("QP 0x%x: %u bytes do not fit in a request of length %u", qp_number(user.qp),
+	log_debug("QP 0x%x: %u bytes do not fit in a request of length %u", cl_ntoh32(user.qp_num),
 		  length, length - left);
 	return IB_WCS_LOCAL_LEN_ERR;
 }

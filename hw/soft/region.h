@@ -11,26 +11,29 @@ ib_api_status_t AL_API region_deregister(ib_ci_mr_t *mr);
 ib_api_status_t region_take_entry(struct soft_ca *ca, struct region **entry);
 void region_give_entry(struct region *entry);
 
-/* Who presents a key. An SRQ's receives are checked against its PD, not their QP's. */
+/*
+ * Who presents a key. An SRQ's receives are checked against its PD, not their QP's. It fits in two
+ * registers: reading it back from the stack would wait for every store to another core's lines.
+ */
 struct key_user {
-	const struct soft_qp *qp;
 	const struct lane *lane;
 	uint32_t pd;
+	ib_net32_t qp_num; /* for messages */
 };
 
 ALWAYS_INLINE struct key_user sender_of(const struct soft_qp *qp)
 {
-	return (struct key_user){ qp, qp->sq.lane, qp->pd };
+	return (struct key_user){ qp->sq.lane, qp->pd, qp->ci.num };
 }
 
 ALWAYS_INLINE struct key_user receiver_of(const struct soft_qp *qp)
 {
-	return (struct key_user){ qp, qp->rq.lane, qp->rq.pd };
+	return (struct key_user){ qp->rq.lane, qp->rq.pd, qp->ci.num };
 }
 
 ALWAYS_INLINE struct key_user responder_of(const struct soft_qp *qp)
 {
-	return (struct key_user){ qp, qp->rq.lane, qp->pd };
+	return (struct key_user){ qp->rq.lane, qp->pd, qp->ci.num };
 }
 
 /* Sets the lane's bits in `users`, unless the region is gone or going. */

@@ -52,19 +52,38 @@ ALWAYS_INLINE uint8_t piece_flags(ib_send_opt_t options)
 	       (options & IB_SEND_OPT_SOLICITED ? PIECE_SOLICITED : 0);
 }
 
-/* A send of one segment, which a link may be able to take as it stands. */
-ALWAYS_INLINE bool request_is_plain(const ib_send_wr_t *wr)
+/* A send that a link may be able to take as it stands. */
+ALWAYS_INLINE bool request_is_free_send(const ib_send_wr_t *wr)
 {
-	return wr->wr_type == WR_SEND && wr->num_ds == 1 &&
-	       !(wr->send_opt & IB_SEND_OPT_INVALIDATE);
+	return wr->wr_type == WR_SEND &&
+	       !(wr->send_opt & (IB_SEND_OPT_INVALIDATE | IB_SEND_OPT_FENCE));
 }
 
-/* Where the only segment lies, or NULL if its key is bad. */
-ALWAYS_INLINE uint8_t *request_plain_data(const struct soft_qp *qp, const ib_send_wr_t *wr, ib_access_t access)
+ALWAYS_INLINE bool request_is_plain(const ib_send_wr_t *wr)
 {
-	const ib_local_ds_t *segment = wr->ds_array;
+	return request_is_free_send(wr) && wr->num_ds == 1;
+}
 
+/* Where one of a request's segments lies, or NULL if its key is bad. */
+ALWAYS_INLINE uint8_t *request_data(const struct soft_qp *qp, const ib_send_wr_t *wr,
+				    const ib_local_ds_t *segment, ib_access_t access)
+{
 	if (wr->send_opt & IB_SEND_OPT_INLINE)
 		return (uint8_t *)(uintptr_t)segment->vaddr;
 	return region_find(sender_of(qp), segment->lkey, segment->vaddr, segment->length, access);
+}
+
+/* Copies the data of a request with `count` segments. False, perhaps halfway, if a key is bad. */
+ALWAYS_INLINE bool request_gather(const struct soft_qp *qp, const ib_send_wr_t *wr, uint32_t count,
+				  uint8_t *to)
+{
+	for (const ib_local_ds_t *segment = wr->ds_array; count--; segment++) {
+		const uint8_t *data = request_data(qp, wr, segment, 0);
+
+		if (unlikely(!data) && segment->length)
+			return false;
+		copy_bytes(to, data, segment->length);
+		to += segment->length;
+	}
+	return true;
 }

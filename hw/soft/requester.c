@@ -272,53 +272,48 @@ ALWAYS_INLINE void complete_unqueued(struct soft_qp *qp, uint32_t count, uint64_
 		complete(qp, first + (uint32_t)__builtin_ctzll(signalled));
 }
 
-ALWAYS_INLINE bool is_unhindered(const struct soft_qp *qp)
+/* Sends what it can from the head of a list. */
+ALWAYS_INLINE struct run send_run(struct soft_qp *qp, enum run_kind kind, ib_send_wr_t *wr,
+				  const ib_send_wr_t *end)
 {
-	return qp->sq.done == qp->sq.queue.head && load_relaxed(&qp->state) == IB_QPS_RTS;
-}
+	struct run run = shm_send_run(qp, kind, wr, end);
 
-/* Sends up to `most` from the head of a list, of up to `longest` bytes, and returns the rest. */
-ALWAYS_INLINE ib_send_wr_t *send_run(struct soft_qp *qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				     uint32_t most, uint32_t longest)
-{
-	uint32_t room = shm_run_room(qp, most);
-	struct run run;
-
-	if (!room)
-		return wr;
-	run = shm_send_run(qp, wr, end, room, longest);
-	if (likely(path_credit_stands(&qp->path)))
+	if (unlikely(!run.count))
+		return run;
+	if (likely((kind != RUN_ANY || qp->path.has_credit) && path_credit_stands(&qp->path)))
 		complete_unqueued(qp, run.count, run.signalled);
-	else if (run.count)
+	else
 		shm_await_run(qp, wr, run.count);
-	return run.end;
+	return run;
 }
-
-/* Each is compiled apart, since a loop that may copy bulk data has no registers to spare. */
 
 static NEVER_INLINE ib_send_wr_t *send_short_run(struct soft_qp *qp, ib_send_wr_t *wr,
 						 const ib_send_wr_t *end)
 {
-	return send_run(qp, wr, end, LONGEST_RUN, SLOT_DATA);
+	return send_run(qp, RUN_SHORT, wr, end).end;
 }
 
-static NEVER_INLINE ib_send_wr_t *send_bulk_run(struct soft_qp *qp, ib_send_wr_t *wr,
-						const ib_send_wr_t *end)
+static NEVER_INLINE ib_send_wr_t *send_any_run(struct soft_qp *qp, ib_send_wr_t *wr,
+					       const ib_send_wr_t *end)
 {
-	return send_run(qp, wr, end, LONGEST_RUN, LEAST_PLACED - 1);
+	return send_run(qp, RUN_ANY, wr, end).end;
 }
 
-/* Carries out what it can at the head of a list, without queuing it, and returns the rest. */
+/* Carries out what it can at the head of a list, by the shortest way, and returns the rest. */
 ALWAYS_INLINE ib_send_wr_t *send_at_once(struct soft_qp *qp, ib_send_wr_t *wr,
 					 const ib_send_wr_t *end)
 {
 	struct send_queue *sq = &qp->sq;
 
-	if (!is_unhindered(qp))
+	if (!qp->path.out || load_relaxed(&qp->state) != IB_QPS_RTS)
 		return wr;
-	if (request_is_plain(wr))
-		return wr->ds_array->length <= SLOT_DATA ? send_short_run(qp, wr, end)
-							 : send_bulk_run(qp, wr, end);
+	if (wr->wr_type == WR_SEND && !qp->path.has_credit)
+		return sq->sent == sq->queue.head ? send_any_run(qp, wr, end) : wr;
+	if (sq->done != sq->queue.head)
+		return wr;
+	if (wr->wr_type == WR_SEND)
+		return run_length_of(wr, RUN_SHORT) <= SLOT_DATA ? send_short_run(qp, wr, end)
+								 : send_any_run(qp, wr, end);
 	if (!shm_touch_mapped(qp, wr))
 		return wr;
 	if (request_is_signalled(sq, wr->send_opt))
@@ -357,21 +352,48 @@ static NEVER_INLINE ib_api_status_t post_and_unlock(struct soft_qp *qp, ib_send_
 	return status;
 }
 
+ALWAYS_INLINE ib_api_status_t post_one(struct soft_qp *qp, enum run_kind kind, ib_send_wr_t *wr,
+				       ib_send_wr_t **failed)
+{
+	struct send_queue *sq = &qp->sq;
+	fast_lock_hold hold = fast_lock_take(&sq->lane->lock);
+	uint32_t count = 0;
+
+	if (sq->done == sq->queue.head && load_relaxed(&qp->state) == IB_QPS_RTS)
+		count = send_run(qp, kind, wr, NULL).count;
+	if (unlikely(!count || sq->done != sq->sent))
+		return post_and_unlock(qp, count ? wr->p_next : wr, wr->p_next, failed, hold);
+	fast_lock_release(hold);
+	return IB_SUCCESS;
+}
+
+static NEVER_INLINE ib_api_status_t post_one_short(struct soft_qp *qp, ib_send_wr_t *wr,
+						   ib_send_wr_t **failed)
+{
+	return post_one(qp, RUN_ONE_SHORT, wr, failed);
+}
+
+static NEVER_INLINE ib_api_status_t post_one_long(struct soft_qp *qp, ib_send_wr_t *wr,
+						  ib_send_wr_t **failed)
+{
+	return post_one(qp, RUN_ONE_LONG, wr, failed);
+}
+
+static NEVER_INLINE ib_api_status_t post_any(struct soft_qp *qp, ib_send_wr_t *wr,
+					     const ib_send_wr_t *end, ib_send_wr_t **failed)
+{
+	return post_and_unlock(qp, wr, end, failed, fast_lock_take(&qp->sq.lane->lock));
+}
+
 ib_api_status_t AL_API requester_post(ib_ci_qp_t *ci_qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
 				      ib_send_wr_t **failed)
 {
 	struct soft_qp *qp = (struct soft_qp *)ci_qp;
-	fast_lock_hold hold = fast_lock_take(&qp->sq.lane->lock);
 
-	if (wr->p_next == end && is_unhindered(qp) && request_is_plain(wr)) {
-		wr = wr->ds_array->length <= SLOT_DATA ? send_run(qp, wr, end, 1, SLOT_DATA)
-						       : send_run(qp, wr, end, 1, LEAST_PLACED - 1);
-		if (likely(wr == end && qp->sq.done == qp->sq.sent)) {
-			fast_lock_release(hold);
-			return IB_SUCCESS;
-		}
-	}
-	return post_and_unlock(qp, wr, end, failed, hold);
+	if (wr->p_next != end || !request_is_plain(wr))
+		return post_any(qp, wr, end, failed);
+	return wr->ds_array->length <= SLOT_DATA ? post_one_short(qp, wr, failed)
+						 : post_one_long(qp, wr, failed);
 }
 
 ib_api_status_t AL_API requester_post_bind(ib_ci_qp_t *ci_qp, const ib_ci_bind_t *bind)

@@ -25,18 +25,26 @@ ALWAYS_INLINE size_t tail_length(uint64_t end, size_t length)
 	return length >= 8 && end % 8 == 0 ? 8 : 1;
 }
 
+/* Copies the first and the last `width` bytes. */
+ALWAYS_INLINE void copy_ends(uint8_t *to, const uint8_t *from, size_t length, size_t width)
+{
+	memcpy(to, from, width);
+	memcpy(to + length - width, from + length - width, width);
+}
+
 /* For at most 64 bytes, where a call to memcpy() would cost more than the copy. */
 ALWAYS_INLINE void copy_short(uint8_t *to, const uint8_t *from, size_t length)
 {
-	if (length >= 8) {
-		for (size_t at = 0; at + 8 < length; at += 8) {
-			memcpy(to + at, from + at, 8);
-			light_fence(); /* or the compiler turns the loop back into the call */
-		}
-		memcpy(to + length - 8, from + length - 8, 8);
+	if (length == 8) {
+		memcpy(to, from, 8);
+	} else if (length > 32) {
+		copy_ends(to, from, length, 32);
+	} else if (length > 16) {
+		copy_ends(to, from, length, 16);
+	} else if (length > 8) {
+		copy_ends(to, from, length, 8);
 	} else if (length >= 4) {
-		memcpy(to, from, 4);
-		memcpy(to + length - 4, from + length - 4, 4);
+		copy_ends(to, from, length, 4);
 	} else if (length) {
 		to[0] = from[0];
 		to[length / 2] = from[length / 2];

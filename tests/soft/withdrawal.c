@@ -96,6 +96,29 @@ PARTNER_TEST(list_on_withdrawn_credit_succeeds_only_as_far_as_it_lands)
 	}
 }
 
+/* Each failure takes bulk space for its data before it finds the key bad. */
+PARTNER_TEST(sends_with_bad_keys_use_up_no_room_in_the_channel)
+{
+	struct buffer source = buffer_filled(here, 4000, 1), gone = buffer_new(here, source.size);
+	struct buffer target = buffer_new(there, source.size);
+	struct pair p = rc_pair();
+
+	buffer_deregister(gone);
+	for (int round = 0; round < 150; round++) {
+		endpoint_force(&p.a, IB_QPS_RESET);
+		endpoint_force(&p.b, IB_QPS_RESET);
+		p = endpoints_connect(p.a, p.b);
+		post_recv(&p.b, .local = { target });
+		post_recv(&p.b, .local = { target });
+		post_send(&p.a, .local = { slice(source, 0, 8) });
+		expect_done(&p.a, 0, IB_WC_SEND, 8);
+		expect_done(&p.b, 0, IB_WC_RECV, 8);
+		post_send(&p.a, .local = { round < 149 ? gone : source });
+		assert_int_equal(MARKED(cq_next(p.a.send_cq)).status,
+				 round < 149 ? IB_WCS_LOCAL_PROTECTION_ERR : IB_WCS_SUCCESS);
+	}
+}
+
 static uint32_t count_landed(struct buffer slots, size_t size)
 {
 	uint32_t count = 0;

@@ -84,6 +84,14 @@ static bool group_reaches(const struct lane *lane, const struct datagram *datagr
 			       load_relaxed(&far_qp->port) % SOFT_PORTS + 1);
 }
 
+/* Member by member: one wide load of what narrow stores have just built would wait for them all. */
+static void write_header(struct slot *slot, const volatile struct datagram_header *header,
+			 ib_net16_t dlid)
+{
+	slot->datagram = (struct datagram_header){ header->source_qp, header->qkey, header->source_lid,
+						   dlid, header->pkey, header->sl };
+}
+
 enum datagram_fate datagram_put(struct soft_qp *via, const struct datagram *datagram,
 				ib_net16_t lid, ib_net32_t qp_num)
 {
@@ -112,14 +120,13 @@ enum datagram_fate datagram_put(struct soft_qp *via, const struct datagram *data
 	}
 
 	slot = slot_next(lane, out);
-	slot_fill(slot, gate, OP_DATAGRAM, flags, length, datagram->immediate, bulk);
-	slot->datagram = datagram->header;
-	slot->datagram.dest_lid = datagram->dlid;
+	slot_fill(slot, gate, OP_DATAGRAM, flags, 0, length, datagram->immediate, bulk);
+	write_header(slot, &datagram->header, datagram->dlid);
 	datagram_write_payload(slot_data(out->channel, slot), datagram);
 	slot_publish(lane, out, slot, far_qp, flags,
 		     datagram->header.qkey == load_relaxed(&far_qp->qkey));
 	if (bulk)
-		outbound_note_bulk(out);
+		outbound_note(out);
 	return DATAGRAM_GONE;
 }
 

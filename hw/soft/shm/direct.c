@@ -132,7 +132,7 @@ bool shm_touch_mapped(struct soft_qp *qp, const ib_send_wr_t *wr)
 	uint8_t *mapped;
 	bool is_done;
 
-	if (!path->out || request.op == OP_SEND || request.op >= OP_BIND || wr->num_ds != 1 ||
+	if (request.op >= OP_BIND || wr->num_ds != 1 ||
 	    (wr->send_opt & IB_SEND_OPT_IMMEDIATE) || !qp_is_reliable(qp) ||
 	    must_use_channel(qp) || fabric_has_faults(qp->sq.lane) ||
 	    path_has_data_in_channel(path) || !(load_relaxed(&path->far_qp->access) & access))
@@ -141,7 +141,7 @@ bool shm_touch_mapped(struct soft_qp *qp, const ib_send_wr_t *wr)
 	spans.count = 1;
 	spans.span[0].length = spans.length = request.range.length = wr->ds_array->length;
 	spans.span[0].start =
-		request_plain_data(qp, wr, request.op >= OP_READ ? IB_AC_LOCAL_WRITE : 0);
+		request_data(qp, wr, wr->ds_array, request.op >= OP_READ ? IB_AC_LOCAL_WRITE : 0);
 	if (unlikely(!spans.span[0].start || !spans.length || spans.length > SOFT_MAX_MESSAGE))
 		return false;
 	region = enter(path, request.range, access);

@@ -1,6 +1,7 @@
 /*
  * The shortest ways for a request, which keep no copy of it. shm_transmit() covers their cases too.
- * All need a QP in RTS whose earlier requests have completed.
+ * All need a QP in RTS whose earlier requests have completed, or have at least gone if it has no
+ * credit to go on.
  */
 #pragma once
 
@@ -12,19 +13,30 @@
 
 #include <complib/cl_math.h>
 
-/* Shorter sends gain nothing from shm_stage(). */
-#define LEAST_STAGED 512U
 #define LONGEST_RUN 64U
+#define RUN_HAS_BULK 0x100U
 
-/* Sends at the head of a list that have gone on credit, in one piece each. */
+/* What a run may hold. Each kind is compiled apart: the narrow ones keep more in registers. */
+enum run_kind {
+	/* One plain send on credit, which the caller has found to fit a slot, or not to. */
+	RUN_ONE_SHORT,
+	RUN_ONE_LONG,
+	RUN_SHORT, /* plain sends on credit that fit a slot */
+	RUN_ANY,
+};
+
+/* Sends at the head of a list that have gone, in one piece each. */
 struct run {
 	ib_send_wr_t *end;
 	uint32_t count;
 	uint64_t signalled; /* bit n for the nth, which has its record past the queue's head */
+	uint32_t flags;	    /* of all its pieces, and RUN_HAS_BULK */
+	uint32_t bytes, more_packets;
+	uint32_t staged; /* sends from `end` on whose data has gone ahead */
 };
 
-/* Queues a run whose credit was withdrawn meanwhile, as requests that await their answers. */
-COLD void shm_await_run(struct soft_qp *qp, const ib_send_wr_t *first, uint32_t count);
+/* Queues a run that had no credit, or lost it meanwhile, as requests that await their answers. */
+void shm_await_run(struct soft_qp *qp, const ib_send_wr_t *first, uint32_t count);
 
 /*
  * Writes the data of up to `most` sends of a list to where shm_send_run() will put it, in one copy,
@@ -34,98 +46,128 @@ COLD void shm_await_run(struct soft_qp *qp, const ib_send_wr_t *first, uint32_t 
 uint32_t shm_stage(struct soft_qp *qp, const ib_send_wr_t *wr, const ib_send_wr_t *end,
 		   uint32_t most);
 
-/* Carries out a read, write or atomic on memory that is mapped here. False if it is anything else. */
+/* Carries out a bound QP's read, write or atomic, if its memory is mapped here. Never a send. */
 bool shm_touch_mapped(struct soft_qp *qp, const ib_send_wr_t *wr);
 
-/* How many sends, up to `most`, may go in a run. An unbound QP has no credit. */
-ALWAYS_INLINE uint32_t shm_run_room(const struct soft_qp *qp, uint32_t most)
+/* Whether sends must be answered by the responder, and nothing else is out of the ordinary. */
+ALWAYS_INLINE bool shm_runs_without_credit(const struct soft_qp *qp)
+{
+	const struct shm_path *path = &qp->path;
+
+	return !path->has_credit && path->out && qp_is_reliable(qp) && !must_use_channel(qp) &&
+	       !path->resume_time && path_is_open(path);
+}
+
+/* How many sends may go in a run. An unbound QP has no credit. */
+ALWAYS_INLINE uint32_t shm_run_room(const struct soft_qp *qp, enum run_kind kind)
 {
 	const struct shm_path *path = &qp->path;
 	uint32_t credit = path->receives_posted - path->receives_used;
 	uint32_t slots, entries;
 
+	if (kind == RUN_ANY && shm_runs_without_credit(qp))
+		credit = LONGEST_RUN;
 	if (!credit || fabric_has_faults(qp->sq.lane))
 		return 0;
 	slots = CHANNEL_SLOTS - (path->out->head - path->out->consumed);
 	entries = work_queue_room(&qp->sq.queue);
-	if (most == 1)
+	if (kind < RUN_SHORT)
 		return slots && entries;
-	return MIN(MIN(credit, most), MIN(slots, entries));
+	return MIN(MIN(credit, LONGEST_RUN), MIN(slots, entries));
 }
 
-/* Where in the channel a send's data now is, or 0 if there is no room. */
-ALWAYS_INLINE uint32_t put_bulk(struct soft_qp *qp, const ib_send_wr_t *wr, const ib_send_wr_t *end,
-				const uint8_t *data, uint32_t most, uint32_t *staged)
+/* The length of a send that suits a run, or else UINT64_MAX. */
+ALWAYS_INLINE uint64_t run_length_of(const ib_send_wr_t *wr, enum run_kind kind)
+{
+	if (kind < RUN_SHORT)
+		return wr->ds_array->length;
+	if (kind == RUN_SHORT)
+		return request_is_plain(wr) ? wr->ds_array->length : UINT64_MAX;
+	return request_is_free_send(wr) ? segments_length(wr->ds_array, wr->num_ds) : UINT64_MAX;
+}
+
+/* Puts a send's data in the bulk area, unless it is staged, and returns where; or 0. */
+ALWAYS_INLINE uint32_t put_bulk(struct soft_qp *qp, const ib_send_wr_t *wr, uint32_t segments,
+				uint32_t length, bool is_staged)
 {
 	struct outbound *out = qp->path.out;
-	uint32_t length = wr->ds_array->length;
-	uint32_t bulk;
+	uint32_t bulk = bulk_take(out, length);
 
-	if (length >= LEAST_STAGED && !*staged && wr->p_next != end)
-		*staged = shm_stage(qp, wr, end, most);
-	bulk = bulk_take(out, length);
-	if (*staged)
-		--*staged;
-	else if (likely(bulk))
-		copy_bytes((uint8_t *)out->channel + bulk, data, length);
-	return bulk;
+	if (!bulk || is_staged ||
+	    likely(request_gather(qp, wr, segments, (uint8_t *)out->channel + bulk)))
+		return bulk;
+	out->bulk_head -= bulk_size_for(length);
+	return 0;
+}
+
+/* Publishes a send as the next of a run. False if it cannot go so. */
+ALWAYS_INLINE bool run_add(struct soft_qp *qp, enum run_kind kind, struct run *run,
+			   const ib_send_wr_t *end, uint32_t room)
+{
+	const struct shm_path *path = &qp->path;
+	const ib_send_wr_t *wr = run->end;
+	const bool has_credit = kind != RUN_ANY || path->has_credit;
+	const bool is_short = kind == RUN_ONE_SHORT || kind == RUN_SHORT;
+	uint64_t whole_length = run_length_of(wr, kind);
+	uint32_t length = (uint32_t)whole_length, segments = kind == RUN_ANY ? wr->num_ds : 1;
+	uint32_t bulk = 0, flags, head;
+	struct slot *slot;
+
+	if (unlikely(whole_length > (is_short ? SLOT_DATA : LEAST_PLACED - 1) ||
+		     (has_credit && length > path->receive_floor)))
+		return false;
+	if (kind == RUN_ONE_LONG || length > SLOT_DATA) {
+		if (kind == RUN_ANY && !run->staged && wr->p_next != end)
+			run->staged = shm_stage(qp, wr, end, room - run->count);
+		bulk = put_bulk(qp, wr, segments, length, run->staged);
+		if (unlikely(!bulk))
+			return false;
+		run->staged -= !!run->staged;
+	}
+	head = path->out->head + run->count;
+	slot = slot_at(path->out->channel, head, qp->sq.lane->shm.burst + run->count);
+	if (!bulk && unlikely(!request_gather(qp, wr, segments, slot->data)))
+		return false;
+	flags = piece_flags(wr->send_opt) | PIECE_WHOLE | (has_credit ? 0 : PIECE_AWAITED);
+	slot_fill(slot, path->gate, OP_SEND, flags, has_credit ? 0 : path->marks, length,
+		  wr->immediate_data, bulk);
+	store_release(&slot->sequence, head + 1);
+
+	if (bulk)
+		run->more_packets += tally_packets(path, length) - 1;
+	run->flags |= flags | (bulk ? RUN_HAS_BULK : 0);
+	run->bytes += length;
+	if (has_credit && request_is_signalled(&qp->sq, wr->send_opt)) {
+		request_record(&qp->sq, qp->sq.queue.head + run->count, wr, length);
+		run->signalled |= UINT64_C(1) << run->count;
+	}
+	run->count++;
+	run->end = wr->p_next;
+	return true;
 }
 
 /*
- * Publishes up to `room` sends of up to `longest` bytes. A store to a slot waits for the receiver's cache, and each later
- * store waits behind it, so all else that changes is kept in registers until the end.
+ * Publishes the sends at the head of a list that suit the kind. A store to a slot waits for the
+ * receiver's cache, and each later store waits behind it, so the counts are stored once, at the end.
  */
-ALWAYS_INLINE struct run shm_send_run(struct soft_qp *qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				      uint32_t room, uint32_t longest)
+ALWAYS_INLINE struct run shm_send_run(struct soft_qp *qp, enum run_kind kind, ib_send_wr_t *wr,
+				      const ib_send_wr_t *end)
 {
 	struct shm_path *path = &qp->path;
-	struct outbound *out = path->out;
-	struct lane *lane = qp->sq.lane;
-	struct channel *channel = out->channel;
-	uint32_t head = out->head, staged = 0, all_flags = 0, bytes = 0, more_packets = 0;
-	bool has_bulk = false;
-	struct run run = { 0 };
+	uint32_t room = shm_run_room(qp, kind);
+	struct run run = { .end = wr };
 
-	for (; wr != end && run.count < room && request_is_plain(wr); wr = wr->p_next, run.count++) {
-		uint32_t length = wr->ds_array->length;
-		uint32_t flags = piece_flags(wr->send_opt) | PIECE_WHOLE;
-		uint32_t bulk = 0;
-		const uint8_t *data;
-		struct slot *slot;
-
-		if (unlikely(length > longest || length > path->receive_floor || !(data = request_plain_data(qp, wr, 0))))
-			break;
-		if (length > SLOT_DATA) {
-			bulk = put_bulk(qp, wr, end, data, room - run.count, &staged);
-			if (unlikely(!bulk))
-				break;
-		}
-		slot = slot_at(channel, head, lane->shm.burst + run.count);
-		slot_fill(slot, path->gate, OP_SEND, flags, length, wr->immediate_data, bulk);
-		if (!bulk)
-			copy_short(slot->data, data, length);
-		store_release(&slot->sequence, ++head);
-
-		if (bulk) {
-			has_bulk = true;
-			more_packets += tally_packets(path, length) - 1;
-		}
-		all_flags |= flags;
-		bytes += length;
-		if (request_is_signalled(&qp->sq, wr->send_opt)) {
-			request_record(&qp->sq, qp->sq.queue.head + run.count, wr, length);
-			run.signalled |= UINT64_C(1) << run.count;
-		}
-	}
-	run.end = wr;
+	while (run.count < room && run_add(qp, kind, &run, end, room) && kind >= RUN_SHORT &&
+	       run.end != end)
+		;
 	if (unlikely(!run.count))
 		return run;
-	out->head = path->data_end = head;
-	outbound_announce(lane, out, path->far_qp, all_flags, true);
-	lane->shm.burst += run.count;
+	path->data_end = path->out->head += run.count;
+	outbound_announce(qp->sq.lane, path->out, path->far_qp, run.flags, true);
+	qp->sq.lane->shm.burst += run.count;
 	path->receives_used += run.count;
-	tally_count(&path->tally->counts[TALLY_SENT], run.count + more_packets, bytes);
-	if (has_bulk)
-		outbound_note_bulk(out);
+	tally_count(&path->tally->counts[TALLY_SENT], run.count + run.more_packets, run.bytes);
+	if (run.flags & RUN_HAS_BULK)
+		outbound_note(path->out);
 	return run;
 }

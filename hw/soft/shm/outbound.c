@@ -28,13 +28,10 @@ uint32_t bulk_find(struct outbound *out, uint32_t length)
 	return bulk;
 }
 
-void outbound_note(struct lane *lane, struct outbound *out, struct note note)
+void outbound_start_awaiting(struct lane *lane, struct outbound *out)
 {
-	out->notes[out->note_head++ % CHANNEL_SLOTS] = note;
-	if (note.awaited && !out->awaited++) {
-		cl_qlist_insert_tail(&lane->shm.awaiting, &out->awaiting_item);
-		lane_mark_busy(lane);
-	}
+	cl_qlist_insert_tail(&lane->shm.awaiting, &out->awaiting_item);
+	lane_mark_busy(lane);
 }
 
 static bool borrow_signal(struct outbound *out, uint32_t index, struct shared_cq *cq)

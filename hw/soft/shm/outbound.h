@@ -29,7 +29,8 @@ uint32_t bulk_find(struct outbound *out, uint32_t length);
 /* Makes the large bulk area the one in use, if the system has the memory. */
 void bulk_grow(struct outbound *out);
 
-void outbound_note(struct lane *lane, struct outbound *out, struct note note);
+/* For a channel that has just got its only awaited note. */
+void outbound_start_awaiting(struct lane *lane, struct outbound *out);
 
 /* Rings the doorbell for a piece with these flags, and wakes whoever should hear of it. */
 void outbound_ring(struct lane *lane, struct outbound *out, const struct shared_qp *far_qp,
@@ -90,8 +91,8 @@ ALWAYS_INLINE uint32_t bulk_take(struct outbound *out, uint32_t length)
 	return out->bulk_base + (start & (out->bulk_size - 1));
 }
 
-/* Notes the slot that was published last, only so that its bulk space comes back. */
-ALWAYS_INLINE void outbound_note_bulk(struct outbound *out)
+/* Notes the slot that was published last, so that its bulk space comes back. */
+ALWAYS_INLINE struct note *outbound_note(struct outbound *out)
 {
 	struct note *note = &out->notes[out->note_head++ % CHANNEL_SLOTS];
 
@@ -99,6 +100,14 @@ ALWAYS_INLINE void outbound_note_bulk(struct outbound *out)
 	note->slot = out->head - 1;
 	note->bulk_end = out->bulk_head;
 	note->awaited = false;
+	return note;
+}
+
+ALWAYS_INLINE void outbound_await(struct lane *lane, struct outbound *out, struct note *note)
+{
+	note->awaited = true;
+	if (!out->awaited++)
+		outbound_start_awaiting(lane, out);
 }
 
 /* The slot to fill next. `burst` is as in the lane. */
@@ -110,10 +119,10 @@ ALWAYS_INLINE struct slot *slot_at(struct channel *channel, uint32_t head, uint3
 	return &channel->slots[head % CHANNEL_SLOTS];
 }
 
-ALWAYS_INLINE void slot_fill(struct slot *slot, uint32_t gate, uint8_t op, uint32_t flags,
+ALWAYS_INLINE void slot_fill(struct slot *slot, uint32_t gate, uint8_t op, uint32_t flags, uint8_t marks,
 			     uint32_t length, ib_net32_t immediate, uint32_t bulk)
 {
-	uint32_t bytes = op | (flags & UINT8_MAX) << 8 | IB_WCS_SUCCESS << 16;
+	uint32_t bytes = op | (flags & UINT8_MAX) << 8 | IB_WCS_SUCCESS << 16 | (uint32_t)marks << 24;
 
 	/* One store for op, flags, answer and marks. */
 	memcpy((uint8_t *)slot + offsetof(struct slot, op), &bytes, sizeof(bytes));

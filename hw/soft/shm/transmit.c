@@ -51,6 +51,22 @@ static int find_credit(struct soft_qp *qp, uint32_t length)
 	return outcome;
 }
 
+/* Short segments are put together here first, for the reason that shm_stage() gives. */
+static void gather_piece(struct lane *lane, const struct spans *spans, uint32_t offset, uint8_t *to,
+			 uint32_t length)
+{
+	if (length < LEAST_PLACED || spans->count == 1 || spans->length / spans->count >= STAGE_SIZE) {
+		spans_gather(spans, offset, to, length);
+		return;
+	}
+	for (uint32_t done = 0; done < length; done += STAGE_SIZE) {
+		uint32_t part = MIN(length - done, STAGE_SIZE);
+
+		spans_gather(spans, offset + done, lane->shm.stage, part);
+		copy_bytes(to + done, lane->shm.stage, part);
+	}
+}
+
 /* Sends the piece at qp->sq.offset. `flags` says whether it is awaited, or has been placed. */
 static int send_piece(struct soft_qp *qp, const struct request *request, const struct spans *spans,
 		      uint32_t flags)
@@ -58,54 +74,62 @@ static int send_piece(struct soft_qp *qp, const struct request *request, const s
 	struct shm_path *path = &qp->path;
 	struct outbound *out = path->out;
 	struct lane *lane = qp->sq.lane;
-	struct note note = {
-		.qp = qp, .request = qp->sq.sent, .offset = qp->sq.offset, .op = request->op
-	};
-	uint32_t left = spans->length - note.offset;
+	uint32_t offset = qp->sq.offset, left = spans->length - offset;
+	uint32_t length = left, bulk = 0, psn = 0;
 	bool has_data = !(flags & PIECE_PLACED);
+	bool is_last, is_awaited;
 	struct slot *slot;
+	struct note *note;
 
 	if (!outbound_has_slot(out))
 		return block_on(qp, out);
-	note.length = left;
 	if (has_data && left > (request->op == OP_SEND ? SLOT_DATA : SLOT_SHORT_DATA)) {
 		if (left > out->bulk_size / 2)
 			bulk_grow(out);
-		note.length = MIN(left, MIN(PIECE_SIZE, out->bulk_size / 2));
-		note.bulk = bulk_find(out, note.length);
-		if (!note.bulk)
+		length = MIN(left, MIN(PIECE_SIZE, out->bulk_size / 2));
+		bulk = bulk_find(out, length);
+		if (!bulk)
 			return block_on(qp, out);
 	}
-	note.last = note.length == left;
-	flags |= request->flags | (note.offset ? 0 : PIECE_FIRST) | (note.last ? PIECE_LAST : 0);
+	is_last = length == left;
+	flags |= request->flags | (offset ? 0 : PIECE_FIRST) | (is_last ? PIECE_LAST : 0);
 
-	note.slot = out->head;
-	note.bulk_end = out->bulk_head;
 	slot = slot_next(lane, out);
-	slot_fill(slot, path->gate, request->op, flags, note.length, request->immediate, note.bulk);
-	slot->marks = path->marks;
+	slot_fill(slot, path->gate, request->op, flags, path->marks, length, request->immediate, bulk);
 	path->marks &= MARK_ROUND;
 	if (request->op != OP_SEND)
-		slot->range = (struct remote_range){ request->range.address + note.offset,
+		slot->range = (struct remote_range){ request->range.address + offset,
 						     request->range.key, left };
 	if (request->op > OP_READ)
 		memcpy(slot->operands, request->operands, sizeof(slot->operands));
 	else if (request->op != OP_READ && has_data)
-		spans_gather(spans, note.offset, slot_data(out->channel, slot), note.length);
+		gather_piece(lane, spans, offset, slot_data(out->channel, slot), length);
 	if (unlikely(qp->ca->is_capturing))
-		note.psn = trace_sent(qp, slot, slot_data(out->channel, slot));
-	slot_publish(lane, out, slot, path->far_qp, flags, note.last && takes_receive(request));
+		psn = trace_sent(qp, slot, slot_data(out->channel, slot));
+	slot_publish(lane, out, slot, path->far_qp, flags, is_last && takes_receive(request));
 
-	qp->sq.offset += note.length;
+	qp->sq.offset += length;
 	if (has_data)
 		path->data_end = out->head;
-	if (note.last && takes_receive(request) && path->has_credit)
+	if (is_last && takes_receive(request) && path->has_credit)
 		path->receives_used++;
-	note.awaited = (flags & PIECE_AWAITED) ||
-		       (note.last && path->has_credit && !path_credit_stands(path));
-	if (note.awaited || note.bulk)
-		outbound_note(lane, out, note);
-	return note.awaited ? LINK_AWAITED : IB_WCS_SUCCESS;
+	is_awaited =
+		(flags & PIECE_AWAITED) || (is_last && path->has_credit && !path_credit_stands(path));
+	if (!is_awaited && !bulk)
+		return IB_WCS_SUCCESS;
+	note = outbound_note(out);
+	note->qp = qp;
+	note->request = qp->sq.sent;
+	note->offset = offset;
+	note->length = length;
+	note->bulk = bulk;
+	note->psn = psn;
+	note->op = request->op;
+	note->last = is_last;
+	if (!is_awaited)
+		return IB_WCS_SUCCESS;
+	outbound_await(lane, out, note);
+	return LINK_AWAITED;
 }
 
 static int send_pieces(struct soft_qp *qp, const struct request *request, const struct spans *spans,
