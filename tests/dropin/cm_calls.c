@@ -202,6 +202,38 @@ static void waiting_events_move_with_their_id(void **state)
 	rdma_destroy_id(server);
 }
 
+static void closing_a_channel_ends_what_was_left_on_it(void **state)
+{
+	struct rdma_cm_id *server = connect_pair(), *second = make_id(near);
+
+	assert_int_equal(rdma_resolve_addr(second, NULL, (struct sockaddr *)&service, 1000), 0);
+	expect(near, RDMA_CM_EVENT_ADDR_RESOLVED);
+	assert_int_equal(rdma_resolve_route(second, 1000), 0);
+	expect(near, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	assert_int_equal(rdma_migrate_id(second, far = rdma_create_event_channel()), 0);
+	assert_int_equal(rdma_connect(second, NULL), 0);
+	assert_true(is_readable(listener->channel->fd, PATIENCE_MS));
+
+	rdma_destroy_event_channel(listener->channel);
+	expect(near, RDMA_CM_EVENT_DISCONNECTED);
+	expect(far, RDMA_CM_EVENT_REJECTED);
+	rdma_destroy_ep(server);
+	rdma_destroy_id(second);
+}
+
+static void a_synchronous_id_awaits_no_second_disconnection(void **state)
+{
+	struct rdma_cm_id *server = connect_pair();
+
+	assert_int_equal(rdma_migrate_id(server, NULL), 0);
+	set_nonblocking(server->channel->fd);
+	assert_int_equal(rdma_disconnect(client), 0);
+	expect(server->channel, RDMA_CM_EVENT_DISCONNECTED);
+	assert_int_equal(rdma_disconnect(server), 0);
+	assert_int_equal(expect(near, RDMA_CM_EVENT_DISCONNECTED).event.status, 0);
+	rdma_destroy_ep(server);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int run_cm_tests(void)
@@ -214,6 +246,8 @@ int run_cm_tests(void)
 		TEST(a_connection_outlives_its_qp_and_ends_with_its_id),
 		TEST(disconnecting_at_once_flushes_and_tells_each_side_once),
 		TEST(waiting_events_move_with_their_id),
+		TEST(closing_a_channel_ends_what_was_left_on_it),
+		TEST(a_synchronous_id_awaits_no_second_disconnection),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,7 +10,7 @@ if(NOT SYSTEM_ibverbs OR NOT SYSTEM_rdmacm OR NOT SYSTEM_ibumad)
 	return()
 endif()
 
-ibal_support(dropin_common SOURCES event_queue.c translate.c)
+ibal_support(dropin_common SOURCES event_queue.c soft_ca.c translate.c)
 set_target_properties(dropin_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 # Writes NAME.map, which gives each symbol the version that it has in the system's library, and

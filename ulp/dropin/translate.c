@@ -1,8 +1,6 @@
 /* From IBAL's terms to Linux's. */
 #include "translate.h"
 
-#include <stdlib.h>
-
 int errno_of(ib_api_status_t status)
 {
 	switch (status) {
@@ -28,20 +26,6 @@ int errno_of(ib_api_status_t status)
 int outcome(ib_api_status_t status)
 {
 	return status == IB_SUCCESS ? 0 : fail_errno(errno_of(status));
-}
-
-ib_ca_attr_t *read_ca(ib_al_handle_t al, ib_net64_t guid)
-{
-	uint32_t size = 0;
-	ib_ca_attr_t *attr;
-
-	if (ib_query_ca_by_guid(al, guid, NULL, &size) != IB_INSUFFICIENT_MEMORY)
-		return fail_null(ENODEV);
-	attr = malloc(size);
-	if (!attr || ib_query_ca_by_guid(al, guid, attr, &size) == IB_SUCCESS)
-		return attr;
-	free(attr);
-	return fail_null(EIO);
 }
 
 struct ibv_ah_attr ah_attr_of(const ib_av_attr_t *av)

@@ -1,4 +1,4 @@
-/* What both libraries must say in Linux's terms: statuses, a CA's attributes and addresses. */
+/* What the libraries must say in Linux's terms: failures and addresses. */
 #pragma once
 
 #include <iba/ib_al.h>
@@ -35,9 +35,6 @@ static inline int fail_minus(int error)
 
 /* Sets errno unless the status is IB_SUCCESS, and returns errno_of() it. */
 int outcome(ib_api_status_t status);
-
-/* The present attributes, to free(). NULL with errno. */
-ib_ca_attr_t *read_ca(ib_al_handle_t al, ib_net64_t guid);
 
 /* All but the source GID, which verbs name by an index. */
 struct ibv_ah_attr ah_attr_of(const ib_av_attr_t *av);

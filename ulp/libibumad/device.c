@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DEVICE_NAME "ibal0"
 #define GBITS_AT_4X_SDR 10
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -14,13 +13,9 @@ static pid_t opener; /* a forked child cannot use its parent's handles */
 
 static bool open_device(struct device *device)
 {
-	const char *adapters = getenv("IBAL_ADAPTERS");
-
-	/* Otherwise the `verbs` adapter would load this library, and so itself. */
-	if (!adapters || strcmp(adapters, "soft") != 0 || ib_open_al(&device->al) != IB_SUCCESS)
+	if (open_instance(&device->al, &device->guid))
 		return false;
-	if (ib_get_guid(device->al, 0, IB_PNP_CA, 0, &device->guid) == IB_SUCCESS &&
-	    ib_open_ca(device->al, device->guid, NULL, NULL, &device->ca) == IB_SUCCESS)
+	if (ib_open_ca(device->al, device->guid, NULL, NULL, &device->ca) == IB_SUCCESS)
 		return true;
 	ib_close_al(device->al);
 	return false;

@@ -57,7 +57,8 @@ static void *watch(void *unused)
 {
 	struct pollfd news = { .fd = notifier, .events = POLLIN };
 
-	while (poll(&news, 1, -1) >= 0 && !(news.revents & POLLNVAL))
+	/* setuid() interrupts every thread, with a signal that cannot be blocked. */
+	while (TEMP_FAILURE_RETRY(poll(&news, 1, -1)) >= 0 && !(news.revents & POLLNVAL))
 		issm_catch_up();
 	return unused;
 }

@@ -42,15 +42,20 @@ static const struct name sm_attributes[] = {
 	{ 0x12, "SwitchInfo" },
 	{ 0x14, "GUIDInfo" },
 	{ 0x15, "PortInfo" },
-	{ 0x16, "PKeyTable" },
+	{ 0x16, "P_KeyTable" },
 	{ 0x17, "SLtoVLMappingTable" },
 	{ 0x18, "VLArbitrationTable" },
 	{ 0x19, "LinearForwardingTable" },
 	{ 0x1a, "RandomForwardingTable" },
 	{ 0x1b, "MulticastForwardingTable" },
+	{ 0x1c, "LinkSpeedWidthPairsTable" },
+	{ 0x1d, "VendorSpecificMadsTable" },
+	{ 0x1e, "HierarchyInfo" },
 	{ 0x20, "SMInfo" },
 	{ 0x30, "VendorDiag" },
 	{ 0x31, "LedInfo" },
+	{ 0x32, "CableInfo" },
+	{ 0x33, "PortInfoExtended" },
 };
 
 static const struct name sa_attributes[] = {
@@ -120,11 +125,14 @@ static const char *name_in(const struct name *table, size_t count, uint16_t numb
 
 const char *umad_class_str(uint8_t mgmt_class)
 {
+	bool is_application = mgmt_class > IB_MCLASS_VENDOR_LOW_RANGE_MAX &&
+			      mgmt_class < IB_MCLASS_VENDOR_HIGH_RANGE_MIN;
+
 	if (ib_class_is_vendor_specific_high(mgmt_class) ||
 	    (mgmt_class >= IB_MCLASS_VENDOR_LOW_RANGE_MIN &&
 	     mgmt_class <= IB_MCLASS_VENDOR_LOW_RANGE_MAX))
 		return "Vendor";
-	return NAME_IN(classes, mgmt_class, UNKNOWN);
+	return NAME_IN(classes, mgmt_class, is_application ? "Application" : UNKNOWN);
 }
 
 const char *umad_method_str(uint8_t mgmt_class, uint8_t method)

@@ -14,28 +14,10 @@ static struct {
 } device = { .ibv = {
 		     .node_type = IBV_NODE_CA,
 		     .transport_type = IBV_TRANSPORT_IB,
-		     .name = "ibal0",
+		     .name = DEVICE_NAME,
 	     } };
 
 static _Atomic ib_net64_t device_guid;
-
-/* Returns an errno. */
-static int open_instance(ib_al_handle_t *al, ib_net64_t *guid)
-{
-	const char *adapters = getenv("IBAL_ADAPTERS");
-
-	/* Otherwise the `verbs` adapter would load this library, and so itself. */
-	if (!adapters || strcmp(adapters, "soft") != 0)
-		return ENOSYS;
-	if (ib_open_al(al) != IB_SUCCESS)
-		return ENODEV;
-	if (ib_get_guid(*al, 0, IB_PNP_CA, 0, guid) != IB_SUCCESS) {
-		ib_close_al(*al);
-		return ENODEV;
-	}
-	device_guid = *guid;
-	return 0;
-}
 
 struct ibv_device **ibv_get_device_list(int *num_devices)
 {
@@ -51,6 +33,7 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 		if (error)
 			return fail_null(error);
 		ib_close_al(al);
+		device_guid = guid;
 	}
 	list = calloc(2, sizeof(struct ibv_device *));
 	if (!list)
@@ -116,6 +99,7 @@ static int open_context(struct context *context)
 
 	if (error)
 		return error;
+	device_guid = context->guid;
 	source->context = context;
 	error = errno_of(
 		ib_open_ca(context->al, context->guid, async_report, source, &context->ca));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event_queue.h"
+#include "soft_ca.h"
 #include "translate.h"
 
 #include <stdatomic.h>

@@ -1,4 +1,4 @@
-/* Making and ending connections, and finding a datagram service's QP. */
+/* Making connections, and finding a datagram service's QP. */
 #include "internal.h"
 
 #include <complib/cl_math.h>
@@ -66,29 +66,6 @@ static int start_qp(struct id *id)
 static void fail_qp(struct event *event)
 {
 	id_move_qp(event->owner, IBV_QPS_ERR);
-}
-
-static void AL_API on_disconnect_request(ib_cm_dreq_rec_t *record)
-{
-	struct id *id = id_of(record->qp_context);
-
-	lock();
-	id->message = record->h_cm_dreq;
-	/* If the program has disconnected already, it was too late to send a request of its own. */
-	if (id->state == ENDED)
-		ib_cm_drep(id->message, &(ib_cm_drep_t){ 0 });
-	else if (id->state != DESTROYED)
-		id->state = TOLD_TO_DISCONNECT;
-	event_post(event_new(id, RDMA_CM_EVENT_DISCONNECTED, 0));
-	unlock();
-}
-
-static void AL_API on_disconnect_reply(ib_cm_drep_rec_t *record)
-{
-	lock();
-	event_post(event_new(id_of(record->qp_context), RDMA_CM_EVENT_DISCONNECTED,
-			     record->cm_status == IB_SUCCESS ? 0 : -ETIMEDOUT));
-	unlock();
 }
 
 /*
@@ -358,30 +335,6 @@ int rdma_accept(struct rdma_cm_id *rdma, struct rdma_conn_param *param)
 	return result_of(error);
 }
 
-static int reject(struct id *id, ib_rej_status_t reason, const void *data, uint8_t size)
-{
-	const ib_cm_rej_t refusal = { .rej_status = reason,
-				      .p_rej_pdata = data,
-				      .rej_length = data ? size : 0 };
-	int error = EINVAL;
-
-	if (id->state == ASKED || id->state == REPLIED)
-		error = errno_of(ib_cm_rej(id->message, &refusal));
-	if (!error)
-		id->state = ENDED;
-	return error;
-}
-
-int rdma_reject(struct rdma_cm_id *id, const void *data, uint8_t size)
-{
-	int error;
-
-	lock();
-	error = reject(id_of(id), IB_REJ_USER_DEFINED, data, size);
-	unlock();
-	return result_of(error);
-}
-
 int rdma_notify(struct rdma_cm_id *rdma, enum ibv_event_type event)
 {
 	struct id *id = id_of(rdma);
@@ -392,34 +345,6 @@ int rdma_notify(struct rdma_cm_id *rdma, enum ibv_event_type event)
 		error = errno_of(ib_cep_established(id->endpoint));
 	else if (event == IBV_EVENT_COMM_EST && id->state == CONNECTED)
 		error = EISCONN;
-	unlock();
-	return result_of(error);
-}
-
-void id_hang_up(struct id *id)
-{
-	if (id->state == TOLD_TO_DISCONNECT)
-		ib_cm_drep(id->message, &(ib_cm_drep_t){ 0 });
-	else if (id->state == CONNECTED || id->state == ACCEPTING)
-		ib_cep_dreq(id->endpoint, &(ib_cm_dreq_t){ .pfn_cm_drep_cb = on_disconnect_reply });
-	else if (reject(id, IB_REJ_USER_DEFINED, NULL, 0))
-		return;
-	id->state = ENDED;
-}
-
-int rdma_disconnect(struct rdma_cm_id *rdma)
-{
-	struct id *id = id_of(rdma);
-	bool has_event;
-	int error;
-
-	lock();
-	has_event = id->state >= ACCEPTING && id->state < ENDED;
-	error = id->state < CONNECTING ? EINVAL : id_move_qp(id, IBV_QPS_ERR);
-	if (!error && has_event) {
-		id_hang_up(id);
-		return conclude(id, 0);
-	}
 	unlock();
 	return result_of(error);
 }

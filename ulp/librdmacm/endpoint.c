@@ -24,8 +24,6 @@ static void set_end(struct sockaddr_storage *room, const struct sockaddr *named,
 
 static void take_hints(struct rdma_addrinfo *info, const struct rdma_addrinfo *hints)
 {
-	bool is_ud = hints->ai_port_space == RDMA_PS_UDP || hints->ai_port_space == RDMA_PS_IPOIB;
-
 	info->ai_flags = hints->ai_flags;
 	info->ai_src_addr = hints->ai_src_addr;
 	info->ai_src_len = hints->ai_src_len;
@@ -34,7 +32,7 @@ static void take_hints(struct rdma_addrinfo *info, const struct rdma_addrinfo *h
 	info->ai_qp_type = hints->ai_qp_type;
 	info->ai_port_space = hints->ai_port_space;
 	if (!info->ai_qp_type)
-		info->ai_qp_type = is_ud ? IBV_QPT_UD : IBV_QPT_RC;
+		info->ai_qp_type = usual_qp_type(hints->ai_port_space);
 	if (!info->ai_port_space)
 		info->ai_port_space = info->ai_qp_type == IBV_QPT_UD ? RDMA_PS_UDP : RDMA_PS_TCP;
 }

@@ -33,12 +33,14 @@ struct rdma_event_channel *rdma_create_event_channel(void)
 	return host_get() ? channel_new() : NULL;
 }
 
-/* Programs do leave IDs behind, which must then have nowhere to report to. */
+/* Programs do leave IDs behind. As on Linux, their peers are told; they report to nobody. */
 static void orphan_ids(struct rdma_event_channel *channel, struct host *host)
 {
 	struct event *event;
 
 	while ((event = event_of(event_queue_take(queue_of(channel))))) {
+		if (event->rdma.listen_id)
+			id_hang_up(id_of(event->rdma.id));
 		event->owner->waiting--;
 		free(event);
 	}
@@ -46,8 +48,10 @@ static void orphan_ids(struct rdma_event_channel *channel, struct host *host)
 	     item = cl_qlist_next(item)) {
 		struct id *id = PARENT_STRUCT(item, struct id, in_host);
 
-		if (id->rdma.channel == channel)
-			id->rdma.channel = NULL;
+		if (id->rdma.channel != channel)
+			continue;
+		id_hang_up(id);
+		id->rdma.channel = NULL;
 	}
 }
 

@@ -31,12 +31,12 @@ void id_attach_device(struct id *id)
 int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **result, void *context,
 		   enum rdma_port_space space)
 {
-	bool is_ud = space == RDMA_PS_UDP || space == RDMA_PS_IPOIB;
+	enum ibv_qp_type qp_type = usual_qp_type((int)space);
 	struct rdma_event_channel *own = NULL;
 	struct host *host;
 	struct id *id;
 
-	if (!result || (!is_ud && space != RDMA_PS_TCP && space != RDMA_PS_IB))
+	if (!result || (qp_type != IBV_QPT_UD && space != RDMA_PS_TCP && space != RDMA_PS_IB))
 		return fail_minus(EINVAL);
 	host = host_get();
 	if (host && !channel)
@@ -44,7 +44,7 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **resul
 	if (!host || !channel)
 		return -1;
 	lock();
-	id = id_new(host, context, space, is_ud ? IBV_QPT_UD : IBV_QPT_RC);
+	id = id_new(host, context, space, qp_type);
 	if (id) {
 		id->rdma.channel = channel;
 		id->is_synchronous = own;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "event_queue.h"
+#include "soft_ca.h"
 #include "translate.h"
 
 #include <rdma/rdma_cma.h>
@@ -87,6 +88,11 @@ static inline bool is_datagram(const struct id *id)
 	return id->rdma.qp_type == IBV_QPT_UD;
 }
 
+static inline enum ibv_qp_type usual_qp_type(int port_space)
+{
+	return port_space == RDMA_PS_UDP || port_space == RDMA_PS_IPOIB ? IBV_QPT_UD : IBV_QPT_RC;
+}
+
 /* The result of a public call, from an errno. */
 static inline int result_of(int error)
 {
@@ -114,6 +120,10 @@ void id_set_path(struct id *id, const ib_path_rec_t *path);
 
 /* connect.c */
 void id_take_message(struct id *id, ib_cm_handle_t message, struct event *event);
+
+/* disconnect.c. The callback takes the lock itself. */
+void AL_API on_disconnect_request(ib_cm_dreq_rec_t *record);
+/* Tells the peer, in whichever way the ID's state calls for, that there is no connection. */
 void id_hang_up(struct id *id);
 
 /* event.c. An event that cannot be made is NULL, which event_post() takes too. */
