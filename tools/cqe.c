@@ -30,7 +30,7 @@ static const char *const formats[] = {
 	[IB_CQE_MLX5] = "mlx5", [IB_CQE_MLX4] = "mlx4", [IB_CQE_MTHCA] = "mthca", NULL
 };
 
-static const char *const causes[IB_WCS_UNKNOWN] = {
+static const char *const causes[IB_WCS_UNKNOWN + 1] = {
 	[IB_WCS_LOCAL_LEN_ERR] =
 		"The message is longer than the receive buffer (on UD that needs 40 "
 		"bytes more, for the GRH), or a send is longer than the port allows.",

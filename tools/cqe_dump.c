@@ -20,7 +20,7 @@
 #define ESCAPE 0x1b
 #define NO_OFFSET SIZE_MAX
 
-struct text {
+struct growing {
 	char *characters;
 	size_t length, room;
 };
@@ -34,7 +34,7 @@ struct run {
 
 struct reader {
 	struct dump dump;
-	struct text bytes;
+	struct growing bytes;
 	size_t entry_size, next_offset;
 	bool interrupted; /* other lines have come between its rows */
 	bool after_mlx5, after_requests;
@@ -42,15 +42,15 @@ struct reader {
 	void *context;
 };
 
-static void append(struct text *text, char character)
+static void append(struct growing *buffer, char character)
 {
-	if (text->length == text->room) {
-		text->room = text->room * 2 + 256;
-		text->characters = realloc(text->characters, text->room);
-		if (!text->characters)
+	if (buffer->length == buffer->room) {
+		buffer->room = buffer->room * 2 + 256;
+		buffer->characters = realloc(buffer->characters, buffer->room);
+		if (!buffer->characters)
 			die("out of memory");
 	}
-	text->characters[text->length++] = character;
+	buffer->characters[buffer->length++] = character;
 }
 
 /* A dump is ASCII. Dropping zero bytes, and blanking those past ASCII, makes UTF-16 readable. */
@@ -65,7 +65,7 @@ static int next_character(FILE *log)
 }
 
 /* Gives the line in lower case, without colour codes. Returns false after the last. */
-static bool read_line(FILE *log, struct text *line)
+static bool read_line(FILE *log, struct growing *line)
 {
 	int c;
 
@@ -247,7 +247,7 @@ bool find_dumps(FILE *log, size_t entry_size, void (*found)(const struct dump *d
 				 .next_offset = NO_OFFSET,
 				 .found = found,
 				 .context = context };
-	struct text line = { 0 };
+	struct growing line = { 0 };
 
 	for (unsigned long number = 1; read_line(log, &line); number++) {
 		struct run run = longest_run(line.characters);

@@ -8,7 +8,7 @@
 
 enum {
 	OPTION_NODE = OPTION_OWN,
-	OPTION_DROP,
+	OPTION_DROP, /* from here on, those of "packets" */
 	OPTION_REPEAT,
 	OPTION_DELAY,
 	OPTION_CORRUPT,
@@ -104,8 +104,8 @@ static void read_action(ib_soft_fault_t *fault, int count, char **words)
 		if (++action == actions + COUNT_OF(actions))
 			die_usage("unknown action \"%s\"", words[0]);
 	if (count != 1 + action->operands)
-		die_usage("\"%s\" takes %d values, not %d", action->name, action->operands,
-			  count - 1);
+		die_usage("\"%s\" takes %d value%s, not %d", action->name, action->operands,
+			  action->operands == 1 ? "" : "s", count - 1);
 	fault->type = action->type;
 	if (fault->type == IB_SOFT_FAULT_LID) {
 		fault->lid = cl_hton16((uint16_t)operand_number("LID", words[1], 2, 0xbfff));
@@ -116,9 +116,6 @@ static void read_action(ib_soft_fault_t *fault, int count, char **words)
 		fault->nth = (uint32_t)operand_number("N", words[1], 1, UINT32_MAX);
 		fault->status = status_of(words[2]);
 	}
-	if (fault->type != IB_SOFT_FAULT_PACKETS &&
-	    (fault->drop || fault->repeat || fault->delay || fault->corrupt))
-		die_usage("rates go with \"packets\"");
 	if ((uint64_t)fault->drop + fault->repeat + fault->delay + fault->corrupt >
 	    IB_SOFT_RATE_ALL)
 		die_usage("the rates add up to more than 100%%");
@@ -166,13 +163,18 @@ void fault_main(int argc, char **argv)
 		{ 0 },
 	};
 	ib_soft_fault_t fault = { .port_num = 1, .delay_us = 1000, .seed = 1 };
+	bool has_packet_options = false;
 	struct device_list list;
 	ib_api_status_t status;
 	ib_ca_handle_t h_ca;
 
-	for (int option; (option = option_next(argc, argv, options, help)) != -1;)
+	for (int option; (option = option_next(argc, argv, options, help)) != -1;) {
 		read_option(&fault, option, optarg);
+		has_packet_options |= option >= OPTION_DROP;
+	}
 	read_action(&fault, argc - optind, argv + optind);
+	if (has_packet_options && fault.type != IB_SOFT_FAULT_PACKETS)
+		die_usage("--delay-us, --seed and rates go with \"packets\"");
 
 	device_list_open(&list);
 	h_ca = open_soft(&list);

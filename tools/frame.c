@@ -1,7 +1,8 @@
 /* Finds the IP packet, or the MAD, in a captured frame. */
 #include "frame.h"
 
-#include "mad.h"
+#include "message.h"
+#include "seen_mad.h"
 
 #include <complib/cl_math.h>
 #include <pcap/dlt.h>

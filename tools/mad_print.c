@@ -1,8 +1,9 @@
 /* Prints a MAD's headers, by the names that the standard uses. */
 #include "json.h"
-#include "mad.h"
+#include "seen_mad.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #define EVERY_CLASS 0
 

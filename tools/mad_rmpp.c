@@ -1,4 +1,5 @@
 /* ibal mad rmpp: sends one RMPP transfer to a second process, which checks it. */
+#include "device_share.h"
 #include "json.h"
 #include "mad.h"
 
@@ -147,9 +148,11 @@ static ib_av_attr_t find_path(const struct device *device, const ib_gid_t *to)
 		die("the subnet administrator gives no path to %s", format_gid(to).text);
 	return (ib_av_attr_t){
 		.dlid = path.dlid,
-		.sl = cl_ntoh16(path.qos_class_sl) & 0xf,
+		.sl = ib_path_rec_sl(&path),
 		.grh_valid = device->global,
-		.grh = { .src_gid = path.sgid, .dest_gid = path.dgid },
+		.grh = { .hop_limit = ib_path_rec_hop_limit(&path),
+			 .src_gid = path.sgid,
+			 .dest_gid = path.dgid },
 	};
 }
 
@@ -157,6 +160,8 @@ static ib_av_attr_t find_path(const struct device *device, const ib_gid_t *to)
 static uint64_t send_data(ib_mad_svc_handle_t h_service, const struct transfer *transfer,
 			  const ib_av_attr_t *av)
 {
+	static const uint8_t oui[] = { OPENFABRICS_OUI >> 16, OPENFABRICS_OUI >> 8 & 0xff,
+				       OPENFABRICS_OUI & 0xff };
 	ib_mad_send_buf_t *send;
 	uint64_t start;
 
@@ -166,7 +171,7 @@ static uint64_t send_data(ib_mad_svc_handle_t h_service, const struct transfer *
 	ib_mad_init_new(send->mad, transfer->mgmt_class, 1, IB_MAD_METHOD_GETTABLE, CL_HTON64(1), 0,
 			0);
 	if (ib_class_is_vendor_specific_high(transfer->mgmt_class))
-		memcpy(((ib_vendor_mad_t *)send->mad)->oui, "\x00\x14\x05", 3);
+		memcpy(((ib_vendor_mad_t *)send->mad)->oui, oui, sizeof(oui));
 	for (uint32_t i = 0; i < transfer->data_len; i++)
 		((uint8_t *)send->data)[i] = byte_at(i);
 	send->addr.av = *av;

@@ -8,8 +8,7 @@
 
 enum {
 	DEPTH = 16384,
-	/* Copies from different processes may arrive out of order; this is how long we wait for
-	 * one. */
+	/* How long we wait for a copy that those of another process have overtaken. */
 	STRAGGLER_US = 20000,
 };
 
@@ -27,7 +26,7 @@ struct mad_tap {
 	bool has_started;
 	uint32_t expected; /* the next serial */
 	uint64_t shown;
-	size_t count;
+	size_t first, count; /* of `held`, which is a ring */
 	struct seen_mad current;
 	struct buffer buffers[DEPTH];
 	/* A heap would do less work, but the copies come nearly in order. */
@@ -35,7 +34,6 @@ struct mad_tap {
 		uint32_t serial;
 		struct seen_mad seen;
 	} held[DEPTH];
-	size_t first;
 };
 
 static void post(struct mad_tap *tap, size_t index)
@@ -92,8 +90,10 @@ static void hold(struct mad_tap *tap, const ib_wc_t *wc)
 	const ib_soft_tapped_mad_t *tapped = &tap->buffers[wc->wr_id].tapped;
 	struct held new_one = {
 		.serial = tapped->serial,
-		.seen = { .source = format_lid(wc->recv.ud.remote_lid), .dest = format_lid(tapped->dest_lid),
-			  .source_qp = cl_ntoh32(wc->recv.ud.remote_qp), .dest_qp = cl_ntoh32(tapped->dest_qp), },
+		.seen = { .source = format_lid(wc->recv.ud.remote_lid),
+			  .dest = format_lid(tapped->dest_lid),
+			  .source_qp = cl_ntoh32(wc->recv.ud.remote_qp),
+			  .dest_qp = cl_ntoh32(tapped->dest_qp) },
 	};
 	size_t place = tap->count++;
 

@@ -29,13 +29,21 @@ static const struct command *find(const char *name)
 		die("this build has no replay command, which needs Linux and libpcap");
 	if (!strcmp(name, "ipoib"))
 		die("the ipoib command needs Linux; on Windows, IPoIB is a driver");
+	if (!strcmp(name, "run"))
+		die("the run command needs Linux, as do the libraries that it stands in for");
 	die_usage("unknown command \"%s\"", name);
 }
 
 int main(int argc, char **argv)
 {
+	static char help_option[] = "--help";
+
 	if (argc < 2)
 		die_usage("name a command, such as \"pingpong\"");
+	if (argc == 3 && !strcmp(argv[1], "help")) {
+		argv[1] = argv[2];
+		argv[2] = help_option;
+	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
 		print_help();
 	} else if (!strcmp(argv[1], "--version")) {

@@ -55,7 +55,7 @@ struct plan {
 	unsigned cpus[2];
 	const char *host, *listen_address;
 	uint16_t tcp_port;
-	bool has_client_options;
+	bool has_tcp_port, has_client_options;
 };
 
 static unsigned read_set(char *list, const char *const *names)
@@ -97,6 +97,7 @@ static void read_option(struct plan *plan, int option, char *value)
 		plan->listen_address = value;
 		return;
 	case OPTION_TCP_PORT:
+		plan->has_tcp_port = true;
 		plan->tcp_port = (uint16_t)option_number(value, 0, UINT16_MAX);
 		return;
 	case OPTION_DEVICE:
@@ -167,6 +168,8 @@ static void read_plan(struct plan *plan, int argc, char **argv)
 	plan->host = option_operand(argc, argv);
 	if (plan->listen_address && (plan->host || plan->has_client_options))
 		die_usage("--listen takes no HOST, and the client chooses what to measure");
+	if (plan->has_tcp_port && !plan->host && !plan->listen_address)
+		die_usage("--tcp-port goes with HOST or --listen");
 	if (plan->host && plan->pins)
 		die_usage("--cpus is for two processes on one machine; use taskset on each side");
 	for (enum operation operation = 0; operation < OP_COUNT; operation++) {

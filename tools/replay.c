@@ -3,6 +3,7 @@
 #include "capture.h"
 #include "commands.h"
 #include "completion.h"
+#include "device_share.h"
 #include "format.h"
 #include "json.h"
 

@@ -73,10 +73,11 @@ static char *find_folder(void)
 /* Without one of ours, the loader would quietly take the system's. */
 static void require(const char *folder, const char *library)
 {
-	char *path = text_of("%s/%s.so.1", folder, library);
+	char *path = text_of("%s/%s", folder, library);
 
 	if (access(path, R_OK)) {
-		note("cannot read %s: %s; build with libibverbs-dev and librdmacm-dev installed",
+		note("cannot read %s: %s; build with libibverbs-dev, librdmacm-dev and "
+		     "libibumad-dev installed",
 		     path, strerror(errno));
 		exit(EXIT_NOT_STARTED);
 	}
@@ -88,8 +89,9 @@ static void choose_libraries(void)
 	const char *old = getenv("LD_LIBRARY_PATH");
 	char *folder = find_folder();
 
-	require(folder, "libibverbs");
-	require(folder, "librdmacm");
+	require(folder, "libibverbs.so.1");
+	require(folder, "librdmacm.so.1");
+	require(folder, "libibumad.so.3");
 	if (strpbrk(folder, ":;")) {
 		note("LD_LIBRARY_PATH cannot name %s; install where the path has no : or ;",
 		     folder);

@@ -5,11 +5,11 @@
 #include "sa_tables.h"
 
 #include <complib/cl_math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define TIMEOUT_MS 1000
 #define RETRIES 2
+#define LAST_LID 0xfffe
 
 /* clang-format off */
 static const char help[] =
@@ -173,16 +173,6 @@ static bool show(size_t index, const struct device *device, const struct setting
 	return !is_cut;
 }
 
-static ib_net16_t read_lid(const char *text)
-{
-	char *end;
-	unsigned long lid = strtoul(text, &end, strncmp(text, "0x", 2) ? 10 : 16);
-
-	if (*end || *text < '0' || *text > '9' || !lid || lid >= IB_LID_PERMISSIVE)
-		die_usage("--lid takes a number from 1 to 0xfffe, not \"%s\"", text);
-	return cl_hton16((uint16_t)lid);
-}
-
 /* Gives the table that is named, or SA_TABLES for all. */
 static size_t read_options(int argc, char **argv, struct settings *settings)
 {
@@ -200,7 +190,7 @@ static size_t read_options(int argc, char **argv, struct settings *settings)
 		if (option == OPTION_JSON)
 			settings->json = true;
 		else if (option == OPTION_OWN)
-			settings->lid = read_lid(optarg);
+			settings->lid = cl_hton16((uint16_t)option_number(optarg, 1, LAST_LID));
 		else
 			device_option(&settings->choice, option, optarg);
 	}

@@ -32,21 +32,14 @@ static void put_hex(struct cell *cell, uint32_t number, int digits)
 	snprintf(cell->text, sizeof(cell->text), "0x%0*" PRIx32, digits, number);
 }
 
-/* The length of the UTF-8 character that starts here, or 0 if it is broken or a control. */
+/* The length of the character that starts here, or 0 if it must be escaped. */
 static size_t printable_length(const uint8_t *text, size_t room)
 {
-	static const uint32_t least[] = { 0, 0, 0xa0, 0x800, 0x10000 };
-	size_t length = *text >= 0xf0 ? 4 : 2 + (*text >= 0xe0);
-	uint32_t code = *text & (0xffU >> length);
+	size_t length = utf8_length(text, room);
+	bool is_control = length == 1 ? *text < ' ' || *text > '~'
+				      : length == 2 && text[0] == 0xc2 && text[1] < 0xa0;
 
-	if (*text < 0xc0)
-		return *text >= ' ' && *text <= '~' && *text != '\\';
-	for (size_t i = 1; i < length; i++) {
-		if (i == room || text[i] >> 6 != 2)
-			return 0;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-	return code >= least[length] && code <= 0x10ffff && code >> 11 != 0x1b ? length : 0;
+	return is_control || *text == '\\' ? 0 : length;
 }
 
 /* Any node may have chosen these 64 bytes. */

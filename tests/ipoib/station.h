@@ -1,5 +1,4 @@
-/* The two ends of a test: an engine with a host that records, and a bare QP that speaks the wire.
- */
+/* The two ends of a test: an engine whose host records, and a bare QP that speaks the wire. */
 #pragma once
 
 #include "frames.h"

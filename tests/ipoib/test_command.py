@@ -1,5 +1,7 @@
 """The command itself: its refusals, its carrier, recovery, and what it puts on the wire."""
 
+import json
+import os
 import signal
 import subprocess
 import unittest
@@ -60,6 +62,23 @@ class Usage(CommandTest):
             self.assertEqual(host.daemon.wait(DEADLINE), 0)
             self.assertNotIn("ib0", host.run("ip", "link"))
         self.assertEqual(list(self.fabrics.iterdir()), [])
+
+    def test_nohup_keeps_the_interface(self) -> None:
+        host = Host(self, 1, "datagram")
+        host.daemon = host.start("nohup", IBAL, "ipoib")
+        host.await_state("up")
+        host.daemon.send_signal(signal.SIGHUP)
+        # The first answer may be on its way when the signal is seen.
+        self.assertEqual([host.show()["state"] for _ in range(2)], ["up", "up"])
+        host.stop()
+
+    def test_any_name_gives_valid_json(self) -> None:
+        host = Host(self, 1, "datagram")
+        name = os.fsdecode(b'\xc3\xa9"\\\x01\xff\xe2\x82')
+        host.start(IBAL, "ipoib", "--name", name)
+        show = (IBAL, "ipoib", "--show", "--json", "--name", name)
+        eventually(lambda: host.start(*show).wait(DEADLINE) == 0)
+        self.assertEqual(json.loads(host.run(*show))["name"], '\xe9"\\\x01' + "\ufffd" * 3)
 
 
 class Recovery(CommandTest):

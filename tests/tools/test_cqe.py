@@ -113,6 +113,18 @@ class Cqe(CommandTest):
             self.assertIn(cause, outcome.err)
             self.assertEqual(json.loads(outcome.out)["local_qp"], 0x12ABE)
 
+    def test_only_the_whole_phrase_of_syslog_repeats_a_row(self) -> None:
+        for lines in (
+            [f"message repeated 2 times: [ {ZEROS}]", *READ[2:]],
+            [ZEROS, f"message repeated {ZEROS}", *READ[2:]],
+            [ZEROS, ZEROS, f"message repeated {READ[2]}", READ[3]],
+        ):
+            self.assertEqual(self.says("\n".join(lines)), [READ_SAYS])
+
+    def test_rows_folded_past_the_limit_are_refused(self) -> None:
+        lines = [ZEROS, f"message repeated 1000000000 times: [ {ZEROS}]", *READ[2:]]
+        self.assert_refused(self.feed("\n".join(lines)), 1, "folded")
+
     def test_no_entry_and_no_file_are_failures(self) -> None:
         for outcome, cause in (
             (self.feed("nothing here\n"), "no completion entry"),

@@ -19,6 +19,7 @@ class Usage(CommandTest):
         for command in self.commands():
             with self.subTest(command):
                 text = self.output(command, "--help")
+                self.assertEqual(self.output("help", command), text)
                 self.assertTrue(text.startswith(f"Usage: ibal {command}"))
                 self.assertRegex(text, rf"(?s)Examples?:\n.*ibal {command}")
 
@@ -56,6 +57,10 @@ class Usage(CommandTest):
             "perf --op read --transport ud": "UD has only sends",
             "perf --op write --test latency --sleep": "needs spinning",
             "perf --cpus 0": "two numbers",
+            "perf --tcp-port 1": "HOST or --listen",
+            "fault port-down --seed 3": 'go with "packets"',
+            "fault lid": "takes 1 value,",
+            "help frob": 'unknown command "frob"',
             "perf --batch 65": "from 1 to 64",
             "perf --listen 127.0.0.1 --size 8": "the client chooses",
         }.items():
@@ -82,6 +87,12 @@ class Usage(CommandTest):
         self.env["IBAL_LOG"] = "debug"
         self.assertIn("frob", self.ibal("devices").err)
 
+    def test_a_failure_to_open_names_the_variables_that_are_set(self) -> None:
+        self.env["IBAL_NODE"] = "no/such"
+        outcome = self.ibal("devices")
+        self.assert_refused(outcome, 1, "IBAL_NODE", "IBAL_LOG=debug")
+        self.assertNotIn("IBAL_CAPTURE", outcome.err)
+
     @unittest.skipIf(WINE, "a fabric is not a folder on Windows")
     def test_an_unusable_fabric_folder_points_at_the_log(self) -> None:
         (self.folder / "file").touch()
@@ -95,7 +106,8 @@ class Usage(CommandTest):
 
     @unittest.skipUnless(WINE, "Linux has it")
     def test_windows_says_what_needs_linux(self) -> None:
-        self.assert_refused(self.ibal("replay", "x.pcap"), 1, "Linux")
+        for command in "replay", "ipoib", "run":
+            self.assert_refused(self.ibal(command, "x"), 1, "Linux")
 
 
 unittest.main()

@@ -103,16 +103,14 @@ void pump_received(void *context, struct ipoib_receive *list)
 		pieces[0] = (struct iovec){ &header, sizeof(header) };
 		for (const struct ipoib_receive *piece = frame; piece; piece = piece->more)
 			pieces[count++] = (struct iovec){ piece->data, piece->length };
-		/* What the kernel refuses, as it does while the device is down, it counts itself.
-		 */
+		/* The kernel itself counts what it refuses, as while the device is down. */
 		if (writev(pump->tap.fd, pieces, count) < 0)
 			continue;
 	}
 	ipoib_return(pump->ipoib, list);
 }
 
-/* The kernel may ask for a checksum anywhere, as inside a tunnel. The engine does the usual ones.
- */
+/* The kernel may ask for a checksum anywhere, as in a tunnel. The engine does the usual ones. */
 static uint32_t take_checksum(uint8_t *frame, size_t length, const struct virtio_net_hdr *header)
 {
 	size_t ip_header = is_ipv6(frame) ? sizeof(struct ip6_hdr) : sizeof(struct iphdr);

@@ -112,19 +112,14 @@ static void fetch(const char *name, struct snapshot *snapshot)
 		die("the process of %s is of another version", name);
 }
 
-static uint64_t total(const uint64_t *by_cast)
-{
-	return by_cast[IPOIB_UNICAST] + by_cast[IPOIB_MULTICAST] + by_cast[IPOIB_BROADCAST];
-}
-
 static void show_counters(const struct ipoib_statistics *s, bool json)
 {
 	const struct {
 		const char *name;
 		uint64_t value;
 	} counters[] = {
-		{ "sent_frames", total(s->sent_frames) },
-		{ "sent_bytes", total(s->sent_bytes) },
+		{ "sent_frames", ipoib_total(s->sent_frames) },
+		{ "sent_bytes", ipoib_total(s->sent_bytes) },
 		{ "sent_multicast", s->sent_frames[IPOIB_MULTICAST] },
 		{ "sent_datagrams", s->sent_datagrams },
 		{ "sent_connected", s->sent_connected },
@@ -135,8 +130,8 @@ static void show_counters(const struct ipoib_statistics *s, bool json)
 		{ "send_unreachable", s->send_results[IPOIB_SEND_UNREACHABLE] },
 		{ "send_queue_full", s->send_results[IPOIB_SEND_QUEUE_FULL] },
 		{ "send_failed", s->send_results[IPOIB_SEND_FAILED] },
-		{ "received_frames", total(s->received_frames) },
-		{ "received_bytes", total(s->received_bytes) },
+		{ "received_frames", ipoib_total(s->received_frames) },
+		{ "received_bytes", ipoib_total(s->received_bytes) },
 		{ "received_multicast", s->received_frames[IPOIB_MULTICAST] },
 		{ "coalesced", s->coalesced },
 		{ "receive_errors", s->receive_errors },

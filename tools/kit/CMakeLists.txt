@@ -7,7 +7,7 @@ else()
 endif()
 
 ibal_support(ibal_kit
-	SOURCES await.c completion.c device.c endpoint.c format.c json.c measure.c message.c
-		options.c partner.c partner_tcp.c ticker.c traffic.c traffic_check.c traffic_timed.c
-		${system_sources}
+	SOURCES await.c completion.c device.c device_share.c endpoint.c format.c json.c measure.c
+		message.c options.c partner.c partner_tcp.c ticker.c traffic.c traffic_check.c
+		traffic_timed.c ${system_sources}
 	LIBRARIES ${system_libraries})

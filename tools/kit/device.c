@@ -42,14 +42,29 @@ const char *device_roce_address(void)
 	return address && *address ? address : NULL;
 }
 
-static _Noreturn void refuse_to_open(ib_api_status_t status)
+/* "check IBAL_NODE, or ", with each of the library's variables that is set; "" if none is. */
+static const char *settings_to_check(void)
+{
+	static const char *const names[] = { "IBAL_ADAPTERS", "IBAL_FABRIC", "IBAL_FABRIC_DIR",
+					     "IBAL_NODE", "IBAL_CAPTURE" };
+	static char text[128];
+	size_t used = 0;
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (getenv(names[i]))
+			used += (size_t)snprintf(text + used, sizeof(text) - used, "%s%s, ",
+						 used ? "" : "check ", names[i]);
+	snprintf(text + used, sizeof(text) - used, "%s", used ? "or " : "");
+	return text;
+}
+
+void die_of_opening(ib_api_status_t status)
 {
 	const char *roce = device_roce_address();
 
 	if (roce && status == IB_RESOURCE_BUSY)
 		die("UDP port 4791 of %s is taken, by another process or by the kernel's "
-		    "Soft-RoCE; "
-		    "give each process an IBAL_ROCE address of its own",
+		    "Soft-RoCE; give each process an IBAL_ROCE address of its own",
 		    roce);
 	if (roce && status == IB_UNSUPPORTED)
 		die("RoCE needs the library ISA-L; install Debian's libisal2 or its equivalent");
@@ -57,9 +72,8 @@ static _Noreturn void refuse_to_open(ib_api_status_t status)
 		die("cannot open the access layer; IBAL_ROCE, now \"%s\", must be one of this "
 		    "machine's numeric addresses, and IBAL_LOG=debug shows any other cause",
 		    roce);
-	die("cannot open the access layer: %s; check IBAL_ADAPTERS and the fabric's "
-	    "settings, or set IBAL_LOG=debug to see why",
-	    ib_get_err_str(status));
+	die("cannot open the access layer: %s; %sset IBAL_LOG=debug to see why",
+	    ib_get_err_str(status), settings_to_check());
 }
 
 void device_list_open(struct device_list *list)
@@ -68,7 +82,7 @@ void device_list_open(struct device_list *list)
 	ib_api_status_t status = ib_open_al(&list->h_al);
 
 	if (status != IB_SUCCESS)
-		refuse_to_open(status);
+		die_of_opening(status);
 	cleanup_add(&list->cleanup, close_al, list->h_al);
 
 	ib_get_ca_guids(list->h_al, NULL, &list->count);
@@ -172,59 +186,6 @@ void device_open(struct device *device, const struct device_choice *choice)
 void device_close(struct device *device)
 {
 	device_list_close(&device->list);
-}
-
-struct shared_device {
-	ib_ca_info_t info;
-	struct device_choice choice;
-};
-
-void device_share(const struct device *device, struct partner *partner)
-{
-	struct shared_device shared;
-
-	memset(&shared, 0, sizeof(shared));
-	shared.info = device->ca->info;
-	shared.choice.port_num = device->port->port_num;
-	shared.choice.has_gid_index = device->global;
-	shared.choice.gid_index = device->gid_index;
-	partner_send(partner, &shared, sizeof(shared));
-}
-
-/* A RoCE address has one owner, so a partner takes a free loopback one. Returns it, held open. */
-static ib_al_handle_t take_loopback_address(const char *parents)
-{
-	static char setting[sizeof("IBAL_ROCE=127.255.0.255")];
-	bool is_ipv6 = !strchr(parents, '.');
-	ib_api_status_t status = IB_RESOURCE_BUSY;
-	ib_al_handle_t h_al = NULL;
-
-	for (uint8_t host = 1; host <= (is_ipv6 ? 1 : 254) && status == IB_RESOURCE_BUSY; host++) {
-		snprintf(setting, sizeof(setting),
-			 is_ipv6 ? "IBAL_ROCE=::%u" : "IBAL_ROCE=127.255.0.%u", host);
-		putenv(setting);
-		status = ib_open_al(&h_al);
-	}
-	if (status != IB_SUCCESS)
-		refuse_to_open(status);
-	return h_al;
-}
-
-void device_open_shared(struct device *device, struct partner *partner)
-{
-	struct shared_device shared;
-
-	partner_receive(partner, &shared, sizeof(shared));
-	if (device_roce_address() && !strcmp(shared.info.adapter, "soft")) {
-		ib_al_handle_t h_holder = take_loopback_address(shared.info.device);
-
-		shared.choice.name = device_roce_address();
-		device_open(device, &shared.choice);
-		ib_close_al(h_holder);
-	} else {
-		shared.choice.name = shared.info.device;
-		device_open(device, &shared.choice);
-	}
 }
 
 bool ca_is_on_soft_fabric(const struct ca *ca)

@@ -3,7 +3,6 @@
 
 #include "message.h"
 #include "options.h"
-#include "partner.h"
 
 #include <iba/ib_soft.h>
 
@@ -44,6 +43,9 @@ struct device_list {
 /* The value of IBAL_ROCE, or NULL. */
 const char *device_roce_address(void);
 
+/* Explains a failure of ib_open_al(). */
+_Noreturn void die_of_opening(ib_api_status_t status);
+
 /* Dies unless there is at least one CA. */
 void device_list_open(struct device_list *list);
 void device_list_close(struct device_list *list);
@@ -59,10 +61,6 @@ struct device {
 
 void device_open(struct device *device, const struct device_choice *choice);
 void device_close(struct device *device);
-
-/* One side of a local pair tells the other which device, port and GID to open. */
-void device_share(const struct device *device, struct partner *partner);
-void device_open_shared(struct device *device, struct partner *partner);
 
 /* Whether it is the software HCA, and not on a RoCE port. */
 bool ca_is_on_soft_fabric(const struct ca *ca);

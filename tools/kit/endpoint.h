@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device.h"
+#include "partner.h"
 #include "ticker.h"
 
 enum {

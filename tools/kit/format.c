@@ -84,3 +84,19 @@ struct text format_lid(ib_net16_t lid)
 	snprintf(result.text, sizeof(result.text), "LID %u", cl_ntoh16(lid));
 	return result;
 }
+
+size_t utf8_length(const uint8_t *text, size_t room)
+{
+	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	size_t length = *text >= 0xf0 ? 4 : 2 + (*text >= 0xe0);
+	uint32_t code = *text & (0xffU >> length);
+
+	if (*text < 0xc0)
+		return *text < 0x80;
+	for (size_t i = 1; i < length; i++) {
+		if (i == room || text[i] >> 6 != 2)
+			return 0;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	return code >= least[length] && code <= 0x10ffff && code >> 11 != 0x1b ? length : 0;
+}

@@ -18,3 +18,6 @@ struct text format_count(uint64_t count);
 /* These keep three digits: "71.2 ns", "1.80 us"; "13.5 GB/s" for the unit "B/s". */
 struct text format_time(double ns);
 struct text format_rate(double per_second, const char *unit);
+
+/* The length of the UTF-8 character in the next `room` bytes, or 0 if it is broken. */
+size_t utf8_length(const uint8_t *text, size_t room);

@@ -1,22 +1,31 @@
 /* Writes JSON to standard output, one object a line. */
 #include "json.h"
 
+#include "format.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static bool needs_comma;
 
+/* One byte that is not UTF-8 would make a reader refuse the whole line. */
 static void quote(const char *text)
 {
+	const uint8_t *at = (const uint8_t *)text, *end = at + strlen(text);
+
 	putchar('"');
-	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-		if (*c == '"' || *c == '\\')
-			printf("\\%c", *c);
-		else if (*c < ' ')
-			printf("\\u%04x", *c);
+	for (size_t length; at < end; at += length ? length : 1) {
+		length = utf8_length(at, (size_t)(end - at));
+		if (!length)
+			fputs("\\ufffd", stdout);
+		else if (*at == '"' || *at == '\\')
+			printf("\\%c", *at);
+		else if (*at < ' ')
+			printf("\\u%04x", *at);
 		else
-			putchar(*c);
+			fwrite(at, 1, length, stdout);
 	}
 	putchar('"');
 }

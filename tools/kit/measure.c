@@ -1,4 +1,7 @@
 /* Agrees a measurement with the partner, sizes its run and works out the figures. */
+#include "measure.h"
+
+#include "device_share.h"
 #include "traffic.h"
 
 #include <complib/cl_math.h>

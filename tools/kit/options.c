@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const char *current = "";
 
@@ -51,7 +52,7 @@ static uint64_t number(const char *dashes, const char *name, const char *text, u
 {
 	static const char suffixes[] = "KMG";
 	char *end;
-	uint64_t value = strtoull(text, &end, strncmp(text, "0x", 2) ? 10 : 16);
+	uint64_t value = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
 	const char *suffix = *end ? strchr(suffixes, toupper((unsigned char)*end)) : NULL;
 	int shift = suffix ? 10 * (int)(suffix - suffixes + 1) : 0;
 

@@ -29,8 +29,7 @@ int option_next(int argc, char **argv, const struct option *options, const char 
 const char *option_operand(int argc, char **argv);
 void option_no_operands(int argc, char **argv);
 
-/* These read a value of the option last returned. A number may end in K, M or G (powers of 1024).
- */
+/* These read the last option's value. A number may end in K, M or G (powers of 1024). */
 uint64_t option_number(const char *text, uint64_t min, uint64_t max);
 uint64_t operand_number(const char *name, const char *text, uint64_t min, uint64_t max);
 /* Returns the index of `text` in `names`, which ends with NULL. */

@@ -16,8 +16,7 @@ struct traffic {
 	struct endpoint endpoint;
 	struct measurement what;
 	bool leads;
-	/* Payloads leave from `out` and land in `in`. Reads and atomics act on the partner's `out`.
-	 */
+	/* Payloads go from `out` to `in`. Reads and atomics act on the partner's `out`. */
 	uint8_t *out, *in;
 
 	uint32_t in_flight;    /* requests that hold a slot in the send queue */

@@ -6,12 +6,6 @@
 #define ARP_ETHERNET_SIZE 28
 #define ARP_INFINIBAND_SIZE 56
 
-enum verdict {
-	VERDICT_PASS,
-	VERDICT_MALFORMED,
-	VERDICT_DISCARD,
-};
-
 bool arp_is_valid_ethernet(const uint8_t *arp, uint32_t length);
 void arp_to_wire(struct ipoib *ipoib, const uint8_t *arp, uint8_t *out);
 

@@ -1,5 +1,4 @@
-/* On InfiniBand a client has no hardware address, so it needs an identifier and broadcast replies.
- */
+/* A client on InfiniBand has no hardware address: it needs an identifier and broadcasts. */
 #include "dhcp.h"
 #include "engine.h"
 

@@ -1,7 +1,6 @@
 /* IPv6 neighbour and router discovery between its Ethernet and InfiniBand forms (RFC 4391, 9.3). */
 #pragma once
 
-#include "arp.h"
 #include "peer.h"
 
 bool discovery_is_message(const struct ip_packet *packet);

@@ -25,7 +25,7 @@
 #define SA_RETRIES 2
 
 #define POLL_BATCH IPOIB_MAX_PIECES
-/* A send's headers are read this remote. */
+/* How many bytes of a send's IP packet are searched for its headers. */
 #define HEADERS_IN_SIGHT 512
 #define NOTICES 8
 #define NOTICE_SIZE 256

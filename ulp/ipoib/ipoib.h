@@ -121,7 +121,7 @@ enum ipoib_link_state {
 	IPOIB_LINK_NO_PKEY, /* the port is not in the partition */
 	IPOIB_LINK_JOINING, /* the subnet administrator has not granted the broadcast group */
 	IPOIB_LINK_UP,
-	IPOIB_LINK_REMOVED, /* for good: ipoib_ca() is closed once all receives are back */
+	IPOIB_LINK_REMOVED, /* for good: ipoib_pd() is freed once all receives are back */
 };
 
 struct ipoib_link {
@@ -129,8 +129,7 @@ struct ipoib_link {
 	struct ipoib_mac mac; /* fixed: it follows from the port's GUID and the partition */
 	struct ipoib_address address;
 	ib_net16_t pkey, lid;
-	/* The longest IP packet. In datagram mode it is the broadcast group's, once that is known.
-	 */
+	/* The longest IP packet; in datagram mode the broadcast group's, once that is known. */
 	uint32_t mtu;
 	uint32_t datagram_mtu;
 	uint64_t bits_per_second;
@@ -176,8 +175,7 @@ ib_api_status_t ipoib_open(const struct ipoib_config *config, struct ipoib **ope
 /* Gives back every send first, through `sent`. All receives must have been returned. Blocks. */
 void ipoib_close(struct ipoib *ipoib);
 
-/* Where the host registers what it sends from. Closing destroys what is left in them. */
-ib_ca_handle_t ipoib_ca(const struct ipoib *ipoib);
+/* Where the host registers what it sends from. Closing destroys what is left in it. */
 ib_pd_handle_t ipoib_pd(const struct ipoib *ipoib);
 
 void ipoib_resume(struct ipoib *ipoib);
@@ -252,6 +250,11 @@ struct ipoib_statistics {
 };
 
 void ipoib_get_statistics(struct ipoib *ipoib, struct ipoib_statistics *statistics);
+
+static inline uint64_t ipoib_total(const uint64_t counts[IPOIB_CASTS])
+{
+	return counts[IPOIB_UNICAST] + counts[IPOIB_MULTICAST] + counts[IPOIB_BROADCAST];
+}
 
 /* A neighbour or a multicast group. */
 struct ipoib_peer {

@@ -1,5 +1,4 @@
-/* Tells the host, by ICMP, that a packet is too long for a destination that takes only datagrams.
- */
+/* Tells the host, by ICMP, that a packet is too long for its destination. */
 #include "engine.h"
 
 #define ICMP_UNREACHABLE 3

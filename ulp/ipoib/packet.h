@@ -46,7 +46,6 @@
 #define TCP_FLAGS_AT 13
 #define TCP_WINDOW_AT 14
 #define TCP_CHECKSUM_AT 16
-#define TCP_URGENT_AT 18
 #define TCP_FIN 0x01
 #define TCP_PSH 0x08
 #define TCP_ACK 0x10
@@ -71,6 +70,13 @@ enum protocol {
 	PROTOCOL_ICMPV6 = 58,
 	PROTOCOL_NONE = 59,
 	PROTOCOL_OPTIONS = 60,
+};
+
+/* What becomes of a received packet. */
+enum verdict {
+	VERDICT_PASS,
+	VERDICT_MALFORMED,
+	VERDICT_DISCARD,
 };
 
 struct ip_packet {

@@ -106,8 +106,7 @@ uint64_t peers_tend(struct ipoib *ipoib); /* Thread; returns when next */
 void peers_sweep(struct ipoib *ipoib);
 
 /* neighbour.c */
-/* The MAC of an address that a packet gave. `lid` is its sender's, or 0. False if there is no room.
- */
+/* The MAC of an address in a packet. `lid` is its sender's, or 0. False if there is no room. */
 bool neighbour_learn(struct ipoib *ipoib, const struct ipoib_address *address, ib_net16_t lid,
 		     struct ipoib_mac *mac);
 void neighbour_note_conversation(struct peer *peer, struct ipoib_ip local, struct ipoib_ip remote);

@@ -1,4 +1,5 @@
 /* Turns a received datagram, in place, into the Ethernet frame that the host expects. */
+#include "arp.h"
 #include "connection.h"
 #include "discovery.h"
 #include "engine.h"

@@ -2,11 +2,6 @@
 #include "connection.h"
 #include "engine.h"
 
-ib_ca_handle_t ipoib_ca(const struct ipoib *ipoib)
-{
-	return ipoib->h_ca;
-}
-
 ib_pd_handle_t ipoib_pd(const struct ipoib *ipoib)
 {
 	return ipoib->h_pd;

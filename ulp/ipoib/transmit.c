@@ -1,4 +1,5 @@
 /* Turns a frame into datagrams: whole, as TCP segments or as IPv4 fragments, with checksums. */
+#include "arp.h"
 #include "chain.h"
 #include "connection.h"
 #include "discovery.h"

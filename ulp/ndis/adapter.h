@@ -22,6 +22,7 @@ enum checksum {
 /* As in the standard keywords. */
 #define OFFLOAD_SEND 1
 #define OFFLOAD_RECEIVE 2
+#define OFFLOAD_BOTH (OFFLOAD_SEND | OFFLOAD_RECEIVE)
 
 enum family {
 	IPV4,

@@ -87,10 +87,10 @@ static void read_offloads(struct reader *reader, struct offloads *offloads)
 		[CHECKSUM_TCP_IPV6] = L"*TCPChecksumOffloadIPv6",
 		[CHECKSUM_UDP_IPV6] = L"*UDPChecksumOffloadIPv6",
 	};
-	const uint32_t both = OFFLOAD_SEND | OFFLOAD_RECEIVE;
 
 	for (size_t i = 0; i < CHECKSUMS; i++)
-		offloads->checksum[i] = (uint8_t)read_number(reader, checksums[i], 0, both, both);
+		offloads->checksum[i] =
+			(uint8_t)read_number(reader, checksums[i], 0, OFFLOAD_BOTH, OFFLOAD_BOTH);
 	offloads->large_send[IPV4] = read_number(reader, L"*LsoV2IPv4", 0, 1, 1);
 	offloads->large_send[IPV6] = read_number(reader, L"*LsoV2IPv6", 0, 1, 1);
 }

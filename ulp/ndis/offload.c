@@ -1,12 +1,13 @@
-/* Which checksum and large-send offloads are on. The engine does in software what the HCA cannot.
- */
+/* Which checksum and large-send offloads are on. The engine does what the HCA cannot. */
 #include "adapter.h"
 
 /* With the longest IP and TCP headers, this still fits the engine's longest frame. */
 #define MAX_LARGE_SEND 64000
 
-static const struct offloads everything = { .checksum = { 3, 3, 3, 3, 3 },
-					    .large_send = { true, true } };
+static const struct offloads everything = {
+	.checksum = { OFFLOAD_BOTH, OFFLOAD_BOTH, OFFLOAD_BOTH, OFFLOAD_BOTH, OFFLOAD_BOTH },
+	.large_send = { true, true },
+};
 
 static enum family family_of(enum checksum checksum)
 {

@@ -14,11 +14,6 @@ union answer {
 	NDIS_INTERRUPT_MODERATION_PARAMETERS moderation;
 };
 
-static uint64_t total(const uint64_t counts[IPOIB_CASTS])
-{
-	return counts[IPOIB_UNICAST] + counts[IPOIB_MULTICAST] + counts[IPOIB_BROADCAST];
-}
-
 static void get_statistics(struct adapter *adapter, NDIS_STATISTICS_INFO *info)
 {
 	struct ipoib_statistics engine;
@@ -30,7 +25,7 @@ static void get_statistics(struct adapter *adapter, NDIS_STATISTICS_INFO *info)
 		.SupportedStatistics = ALL_STATISTICS_VALID,
 		.ifInDiscards = engine.receive_discarded + adapter->unreceived,
 		.ifInErrors = engine.receive_errors + engine.receive_malformed,
-		.ifHCInOctets = total(engine.received_bytes),
+		.ifHCInOctets = ipoib_total(engine.received_bytes),
 		.ifHCInUcastPkts = engine.received_frames[IPOIB_UNICAST],
 		.ifHCInMulticastPkts = engine.received_frames[IPOIB_MULTICAST],
 		.ifHCInBroadcastPkts = engine.received_frames[IPOIB_BROADCAST],
@@ -42,7 +37,7 @@ static void get_statistics(struct adapter *adapter, NDIS_STATISTICS_INFO *info)
 				 results[IPOIB_SEND_QUEUE_FULL],
 		.ifOutErrors = results[IPOIB_SEND_MALFORMED] + results[IPOIB_SEND_TOO_LONG] +
 			       results[IPOIB_SEND_UNREACHABLE] + results[IPOIB_SEND_FAILED],
-		.ifHCOutOctets = total(engine.sent_bytes),
+		.ifHCOutOctets = ipoib_total(engine.sent_bytes),
 		.ifHCOutUcastPkts = engine.sent_frames[IPOIB_UNICAST],
 		.ifHCOutMulticastPkts = engine.sent_frames[IPOIB_MULTICAST],
 		.ifHCOutBroadcastPkts = engine.sent_frames[IPOIB_BROADCAST],

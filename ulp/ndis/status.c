@@ -23,8 +23,7 @@ static NDIS_STATUS declare_registration(struct adapter *adapter)
 	return NdisMSetMiniportAttributes(adapter->ndis, &attributes.Header);
 }
 
-/* With no power capabilities, NDIS halts the adapter before a sleep, which the HCA would not
- * outlast. */
+/* With no power capabilities, NDIS halts the adapter before a sleep, which ends the HCA. */
 static NDIS_STATUS declare_general(struct adapter *adapter)
 {
 	NDIS_OID oids[MAX_OIDS];
@@ -107,8 +106,7 @@ void status_link_changed(void *context, const struct ipoib_link *link)
 	status_indicate(context, NDIS_STATUS_LINK_STATE, &state, sizeof(state));
 }
 
-/* The link may have come up unheard. Under the mutex, which recurses, no later news can overtake.
- */
+/* The link may have come up unheard. The mutex recurses, and keeps later news behind this. */
 void status_start(struct adapter *adapter)
 {
 	struct ipoib_link link;
