@@ -75,47 +75,70 @@ void qp_set_send_rules(struct _ib_qp *qp)
 	qp->send_rules[WR_FETCH_ADD] = qp->send_rules[WR_COMPARE_SWAP];
 }
 
-/* The rules refuse this option, so that other requests pay nothing for its conflict with another.
- */
-ALWAYS_INLINE bool is_good_invalidation(const struct _ib_qp *qp, const ib_send_wr_t *wr,
-					ib_send_opt_t refused)
+/* The rules refuse IB_SEND_OPT_INVALIDATE, so that other requests pay nothing for its conflicts. */
+ALWAYS_INLINE enum fault check_refused_options(const struct _ib_qp *qp, const ib_send_wr_t *wr)
 {
-	return refused == IB_SEND_OPT_INVALIDATE && qp->can_invalidate && wr->wr_type == WR_SEND &&
-	       !(wr->send_opt & IB_SEND_OPT_IMMEDIATE);
+	ib_send_opt_t refused = wr->send_opt & qp->send_rules[wr->wr_type].refused_options;
+
+	if (!refused)
+		return NO_FAULT;
+	if (wr->wr_type != WR_SEND)
+		return FAULT_OPTION;
+	if (refused == IB_SEND_OPT_INVALIDATE && qp->can_invalidate &&
+	    !(wr->send_opt & IB_SEND_OPT_IMMEDIATE))
+		return NO_FAULT;
+	return refused & CSUM_OPTIONS ? FAULT_CSUM : FAULT_OPTION;
 }
 
-ALWAYS_INLINE enum fault check_send(const struct _ib_qp *qp, const ib_send_wr_t *wr)
+/* A good request that points at its data runs straight through. */
+ALWAYS_INLINE enum fault check_send(const struct _ib_qp *qp, const ib_send_wr_t *wr, bool datagram)
 {
-	uint32_t type = (uint32_t)wr->wr_type;
+	size_t type = (uint32_t)wr->wr_type;
+	const struct send_rule *rules = qp->send_rules;
 	uint32_t count = wr->num_ds;
-	ib_send_opt_t refused;
 
 	if (unlikely(type >= SEND_TYPES))
 		return FAULT_TYPE;
-	if (unlikely(count >= qp->send_rules[type].segments_end))
-		return qp->send_rules[type].segments_end ? FAULT_SEGMENT_COUNT : FAULT_TYPE;
-	if (unlikely(!wr->ds_array) && count)
-		return FAULT_SEGMENT_ARRAY;
-	refused = wr->send_opt & qp->send_rules[type].refused_options;
-	if (unlikely(refused) && !is_good_invalidation(qp, wr, refused))
-		return type == WR_SEND && (refused & CSUM_OPTIONS) ? FAULT_CSUM : FAULT_OPTION;
-	if (wr->send_opt & IB_SEND_OPT_INLINE) {
+	if (unlikely(count >= rules[type].segments_end))
+		return rules[type].segments_end ? FAULT_SEGMENT_COUNT : FAULT_TYPE;
+	if (unlikely(wr->send_opt & rules[type].refused_options) || unlikely(!wr->ds_array)) {
+		enum fault fault = count && !wr->ds_array ? FAULT_SEGMENT_ARRAY
+							  : check_refused_options(qp, wr);
+
+		if (fault != NO_FAULT)
+			return fault;
+	}
+	if (unlikely(wr->send_opt & IB_SEND_OPT_INLINE)) {
 		uint64_t length = likely(count == 1) ? wr->ds_array->length
 						     : segments_length(wr->ds_array, count);
 
 		if (unlikely(length > qp->caps.sq_max_inline))
 			return FAULT_INLINE;
 	}
-	if (unlikely(type >= WR_COMPARE_SWAP) && type <= WR_FETCH_ADD &&
-	    (count != 1 || wr->ds_array->length != 8))
-		return FAULT_ATOMIC;
-	if (unlikely(qp->type == IB_QPT_UNRELIABLE_DGRM)) {
+	if (unlikely(datagram)) {
 		const struct _ib_av *av = wr->dgrm.ud.h_av;
 
-		if (unlikely(!object_is(av, KIND_AV) || av->pd != qp->pd))
-			return FAULT_AV;
+		return likely(object_is(av, KIND_AV) && av->pd == qp->pd) ? NO_FAULT : FAULT_AV;
 	}
+	if (unlikely(type == WR_COMPARE_SWAP || type == WR_FETCH_ADD) &&
+	    (count != 1 || wr->ds_array->length != 8))
+		return FAULT_ATOMIC;
 	return NO_FAULT;
+}
+
+/* Moves *wr on to the first request with a fault, or to NULL. */
+ALWAYS_INLINE enum fault check_sends(const struct _ib_qp *qp, ib_send_wr_t **wr, bool datagram)
+{
+	enum fault fault;
+
+	while (likely((fault = check_send(qp, *wr, datagram)) == NO_FAULT) && (*wr = (*wr)->p_next))
+		;
+	return fault;
+}
+
+ALWAYS_INLINE bool is_datagram(const struct _ib_qp *qp)
+{
+	return qp->type == IB_QPT_UNRELIABLE_DGRM;
 }
 
 ALWAYS_INLINE enum fault check_recv(uint32_t segments_end, const ib_recv_wr_t *wr)
@@ -159,7 +182,7 @@ static NEVER_INLINE ib_api_status_t post_sends(const struct _ib_qp *qp, ib_send_
 					       ib_send_wr_t **failed)
 {
 	ib_api_status_t status = IB_SUCCESS;
-	enum fault fault = NO_FAULT;
+	enum fault fault;
 	ib_send_wr_t *end = first;
 	ib_send_wr_t *unwanted;
 	ib_ci_qp_t *ci;
@@ -173,8 +196,8 @@ static NEVER_INLINE ib_api_status_t post_sends(const struct _ib_qp *qp, ib_send_
 	else if (!qp_takes_sends(qp))
 		fault = FAULT_STATE;
 	else
-		while (end && (fault = check_send(qp, end)) == NO_FAULT)
-			end = end->p_next;
+		fault = is_datagram(qp) ? check_sends(qp, &end, true)
+					: check_sends(qp, &end, false);
 
 	ci = qp->object.ci;
 	if (end != first)
@@ -241,7 +264,8 @@ ib_api_status_t AL_API ib_post_send(ib_qp_handle_t h_qp, ib_send_wr_t *p_send_wr
 	ib_ci_qp_t *ci;
 
 	if (unlikely(!object_is(h_qp, KIND_QP) || !p_send_wr || p_send_wr->p_next ||
-		     !is_in(h_qp, SEND_STATES) || check_send(h_qp, p_send_wr) != NO_FAULT))
+		     !is_in(h_qp, SEND_STATES) ||
+		     check_send(h_qp, p_send_wr, is_datagram(h_qp)) != NO_FAULT))
 		return post_sends(h_qp, p_send_wr, pp_send_failure);
 	ci = h_qp->object.ci;
 	if (!pp_send_failure)

@@ -33,9 +33,20 @@ ALWAYS_INLINE uint64_t raw64(const void *from)
 	return value;
 }
 
+ALWAYS_INLINE void put_raw32(void *to, uint32_t value)
+{
+	__builtin_memcpy(to, &value, sizeof(value));
+}
+
 ALWAYS_INLINE void put_raw64(void *to, uint64_t value)
 {
 	__builtin_memcpy(to, &value, sizeof(value));
+}
+
+/* Two 32-bit words as they lie in memory, the first at the lower address. */
+ALWAYS_INLINE uint64_t word_pair(uint32_t first, uint32_t second)
+{
+	return first | (uint64_t)second << 32;
 }
 
 ALWAYS_INLINE uint16_t big16(const void *from)
@@ -65,3 +76,13 @@ ALWAYS_INLINE uint64_t big64(const void *from)
 
 /* Keeps earlier stores ahead of later ones. */
 #define dma_write_fence() DMA_FENCE("oshst")
+
+/* Orders stores to ordinary memory and to a card's write-combining pages, and flushes those. */
+ALWAYS_INLINE void doorbell_fence(void)
+{
+#if defined(__aarch64__)
+	__asm__ volatile("dsb st" ::: "memory");
+#else
+	__asm__ volatile("sfence" ::: "memory");
+#endif
+}

@@ -1,13 +1,10 @@
-/* The life of CQs, QPs and address vectors on mlx5 and mlx4, and receives, which both post alike.
- */
+/* The life of CQs, QPs and address vectors on mlx5 and mlx4. */
 #include "direct.h"
 
 #include "log.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define END_OF_SEGMENTS 0x100 /* as a key */
 
 static const struct direct_family *family_of(const struct verbs_ca *ca)
 {
@@ -105,47 +102,6 @@ void direct_destroy_av(ib_ci_av_t *ci)
 	cl_free(av);
 }
 
-/* A segment of no bytes is left out, since to the card a length of 0 means 2 GiB. */
-ALWAYS_INLINE void put_receive(uint8_t *wqe, uint32_t stride, const ib_recv_wr_t *wr)
-{
-	const ib_local_ds_t *segment = wr->ds_array;
-	uint8_t *unit = wqe;
-
-	for (uint32_t left = wr->num_ds; left; left--, segment++) {
-		if (likely(segment->length)) {
-			put_data_segment(unit, segment);
-			unit += DIRECT_UNIT;
-		}
-	}
-	if (unit != wqe + stride)
-		put_unit(unit, word_pair(0, CL_HTON32(END_OF_SEGMENTS)), 0);
-}
-
-static ib_api_status_t post_recv(ib_ci_qp_t *ci, ib_recv_wr_t *wr, const ib_recv_wr_t *end,
-				 ib_recv_wr_t **failed)
-{
-	struct direct_qp *qp = (struct direct_qp *)ci;
-	struct direct_queue *queue = &qp->receives;
-	fast_lock_hold hold = fast_lock_take(&queue->lock);
-	struct work_queue *work = &queue->records->work;
-	uint32_t index = work->head;
-	uint32_t limit = index + work_queue_room(work);
-
-	for (; wr != end && likely(index != limit); wr = wr->p_next, index++) {
-		work_record_set(work_queue_record(work, index), wr->wr_id, IB_WC_RECV, 0, 0);
-		put_receive(queue->wqes + (index & queue->mask) * queue->stride, queue->stride, wr);
-	}
-	work_queue_publish(work, index);
-	/* The card may read the requests from here on. */
-	dma_write_fence();
-	*qp->receive_record = cl_hton32(index & UINT16_MAX);
-	fast_lock_release(hold);
-	if (likely(wr == end))
-		return IB_SUCCESS;
-	*failed = wr;
-	return work_queue_refuse(work, "receive");
-}
-
 static ib_api_status_t attach(struct direct_qp *qp, struct direct_queue *queue, ib_ci_cq_t *cq,
 			      uint32_t depth)
 {
@@ -174,8 +130,8 @@ ib_api_status_t direct_create_qp(ib_ci_pd_t *pd, const ib_ci_qp_create_t *create
 		cl_os_free_lines(qp);
 		return status;
 	}
-	qp->every_send = create->signal_all ? IB_SEND_OPT_SIGNALED : 0;
-	qp->setup.ci.post_recv = post_recv;
+	qp->sends.every_send = create->signal_all ? IB_SEND_OPT_SIGNALED : 0;
+	qp->setup.ci.post_recv = direct_post_recv;
 	status = family_of(qp->setup.ca)->export_qp(qp);
 	if (status == IB_SUCCESS)
 		status = attach(qp, &qp->sends, create->p_send_cq, create->caps.sq_depth);
@@ -201,7 +157,7 @@ static ib_api_status_t reset(struct direct_qp *qp)
 	if (status == IB_SUCCESS) {
 		ib_cqe_reset_queue(qp->sends.records);
 		ib_cqe_reset_queue(qp->receives.records);
-		qp->blocks_posted = 0;
+		qp->sends.blocks_posted = 0;
 	}
 	fast_lock_release(receives);
 	fast_lock_release(sends);

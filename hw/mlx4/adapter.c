@@ -54,9 +54,9 @@ static ib_api_status_t export_qp(struct direct_qp *qp)
 	qp->receives.wqes = (uint8_t *)found.buf.buf + found.rq.offset;
 	qp->receives.mask = found.rq.wqe_cnt - 1;
 	qp->receives.stride = 1U << found.rq.wqe_shift;
-	qp->receive_record = found.rdb;
-	qp->doorbell = found.sdb;
-	qp->setup.ci.post_send = mlx4_post_send;
+	qp->receives.doorbell_record = found.rdb;
+	qp->sends.doorbell = found.sdb;
+	mlx4_choose_post_send(qp);
 	return IB_SUCCESS;
 }
 

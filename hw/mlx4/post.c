@@ -6,6 +6,8 @@
  */
 #include "post.h"
 
+#include "send.h"
+
 #include <infiniband/mlx4dv.h>
 #include <string.h>
 
@@ -14,21 +16,27 @@
 #define READ_AHEAD 2048
 #define OWNER_BIT 0x80000000U
 #define SIZE_AT 7 /* of the control segment: the request's units, and the fence bit */
+#define FLAGS_AT 8
+#define IMMEDIATE_AT 12
 
-ALWAYS_INLINE void put_last_word(uint8_t *to, uint32_t value)
+static struct send_forms forms;
+
+ALWAYS_INLINE void put_last_word(uint8_t *to, ib_net32_t value)
 {
 	dma_write_fence();
-	*(volatile ib_net32_t *)to = cl_hton32(value);
+	*(volatile ib_net32_t *)to = value;
 }
 
-ALWAYS_INLINE uint32_t put_datagram_segment(uint8_t *unit, const ib_send_wr_t *wr)
+ALWAYS_INLINE size_t put_datagram_segment(uint8_t *control, struct send send)
 {
-	const uint64_t *words = direct_av_of(wr)->segment;
+	uint8_t *unit = control + WQE_UNIT;
+	const uint64_t *words = send_address(send);
+	const ib_send_wr_t *wr = send.wr;
 
-	memcpy(unit, words, 2 * DIRECT_UNIT);
-	put_unit(unit + 2 * DIRECT_UNIT, word_pair(wr->dgrm.ud.remote_qp, wr->dgrm.ud.remote_qkey),
-		 words[5]);
-	return DIRECT_DATAGRAM_UNITS;
+	memcpy(unit, words, 2 * WQE_UNIT);
+	wqe_put_unit(unit + 2 * WQE_UNIT, word_pair(wr->dgrm.ud.remote_qp, wr->dgrm.ud.remote_qkey),
+		     words[5]);
+	return WQE_UNIT + DIRECT_DATAGRAM_SIZE;
 }
 
 ALWAYS_INLINE void put_guarded_segment(uint8_t *unit, const ib_local_ds_t *segment)
@@ -38,30 +46,27 @@ ALWAYS_INLINE void put_guarded_segment(uint8_t *unit, const ib_local_ds_t *segme
 	memcpy(unit + 4, &key, sizeof(key));
 	put_raw64(unit + 8, cl_hton64(segment->vaddr));
 	/* A length of 0 means 2 GiB, so nothing is sent as inline data of no bytes. */
-	put_last_word(unit, likely(segment->length) ? segment->length : MLX4_INLINE_SEG);
+	put_last_word(unit, cl_hton32(likely(segment->length) ? segment->length : MLX4_INLINE_SEG));
 }
 
-/* These two write from `unit` on, and return the end of what they wrote. */
+/* These two write from `unit` on, and return how many units. */
 
-ALWAYS_INLINE uint8_t *put_data_segments(uint8_t *unit, const ib_send_wr_t *wr)
+ALWAYS_INLINE size_t put_data_segments(uint8_t *unit, struct send send)
 {
-	uint32_t count = wr->num_ds;
+	uint32_t count = send.plain ? 1 : send.wr->num_ds;
 
-	if (likely(count == 1)) {
-		put_guarded_segment(unit, wr->ds_array);
-		return unit + DIRECT_UNIT;
-	}
 	/* Backwards, so that a chunk's first segment comes after its others. */
 	for (uint32_t i = count; i--;)
-		put_guarded_segment(unit + i * DIRECT_UNIT, &wr->ds_array[i]);
-	return unit + count * DIRECT_UNIT;
+		put_guarded_segment(unit + i * WQE_UNIT, &send.wr->ds_array[i]);
+	return count;
 }
 
 /* Inline data is cut into pieces that each have a header and stay within a chunk. */
-static NEVER_INLINE uint8_t *put_inline_data(uint8_t *unit, const ib_send_wr_t *wr, uint32_t length)
+ALWAYS_INLINE size_t put_inline_data(uint8_t *start, const ib_send_wr_t *wr, uint32_t length)
 {
 	const ib_local_ds_t *segment = wr->ds_array;
 	uint32_t taken = 0; /* from that segment */
+	uint8_t *unit = start;
 
 	while (length) {
 		uint32_t piece = MIN(length, CHUNK - sizeof(uint32_t) - (uintptr_t)unit % CHUNK);
@@ -73,85 +78,129 @@ static NEVER_INLINE uint8_t *put_inline_data(uint8_t *unit, const ib_send_wr_t *
 			part = MIN(left, segment->length - taken);
 			memcpy(to, (const uint8_t *)(uintptr_t)segment->vaddr + taken, part);
 		}
-		put_last_word(unit, MLX4_INLINE_SEG | piece);
+		put_last_word(unit, cl_hton32(MLX4_INLINE_SEG | piece));
 		length -= piece;
 		unit = to;
 	}
-	return unit;
+	return (size_t)(unit - start + WQE_UNIT - 1) / WQE_UNIT;
 }
 
-ALWAYS_INLINE uint32_t control_flags(ib_send_opt_t options)
+ALWAYS_INLINE ib_net32_t control_flags(struct send send)
 {
-	_Static_assert(IB_SEND_OPT_SOLICITED >> 2 == MLX4_WQE_CTRL_SOLICIT &&
-			       IB_SEND_OPT_TX_IP_CSUM >> 2 == MLX4_WQE_CTRL_IP_HDR_CSUM &&
+	ib_send_opt_t checksums = send.datagram ? send.wr->send_opt & VERBS_CSUM_OPTIONS : 0;
+
+	_Static_assert(IB_SEND_OPT_TX_IP_CSUM >> 2 == MLX4_WQE_CTRL_IP_HDR_CSUM &&
 			       IB_SEND_OPT_TX_TCP_UDP_CSUM >> 2 == MLX4_WQE_CTRL_TCP_UDP_CSUM,
-		       "three options must differ from their flags by one shift");
-
-	return (options & IB_SEND_OPT_SIGNALED ? MLX4_WQE_CTRL_CQ_UPDATE : 0) |
-	       (options & (IB_SEND_OPT_SOLICITED | VERBS_CSUM_OPTIONS)) >> 2;
+		       "two options must differ from their flags by one shift");
+	return send.form->flags | checksums >> 2 << 24;
 }
 
-ALWAYS_INLINE uint8_t *slot_of(const struct direct_queue *queue, uint32_t index)
+ALWAYS_INLINE void put_request(struct direct_qp *qp, struct work_queue *work, uint32_t index,
+			       struct send send)
 {
-	return queue->wqes + (index & queue->mask) * queue->stride;
-}
+	uint32_t length = send_size(send);
+	uint8_t *control = direct_slot(&qp->sends, index);
+	size_t at;
 
-ALWAYS_INLINE void put_request(struct direct_qp *qp, uint32_t index, const ib_send_wr_t *wr)
-{
-	struct work_queue *work = &qp->sends.records->work;
-	uint32_t length = send_length(wr);
-	uint8_t *control = slot_of(&qp->sends, index);
-	uint32_t units = qp->setup.datagram ? put_datagram_segment(control + DIRECT_UNIT, wr)
-					    : put_remote_segments(control + DIRECT_UNIT, wr);
-	uint8_t *data = control + (1 + units) * DIRECT_UNIT;
-	uint8_t *end = wr->send_opt & IB_SEND_OPT_INLINE ? put_inline_data(data, wr, length)
-							 : put_data_segments(data, wr);
-
-	control[SIZE_AT] = (uint8_t)((size_t)(end - control + DIRECT_UNIT - 1) / DIRECT_UNIT |
-				     (wr->send_opt & IB_SEND_OPT_FENCE ? MLX4_WQE_CTRL_FENCE : 0));
-	put_raw64(control + 8, word_pair(control_flags(wr->send_opt | qp->every_send) << 24,
-					 send_immediate(wr)));
-	work_record_set(work_queue_record(work, index), wr->wr_id, wc_type_of(wr->wr_type), length,
+	work_record_set(work_queue_record(work, index), send.wr->wr_id, send.form->wc_type, length,
 			0);
 	work_queue_publish(work, index + 1);
+	at = send.datagram ? put_datagram_segment(control, send)
+			   : put_remote_segments(control, send);
+	if (send.plain && !send.datagram) { /* one chunk, which the control segment guards */
+		wqe_put_segment(control + at, &send.segment);
+		put_raw64(control + 4, word_pair(send.form->size, send.form->flags));
+	} else {
+		size_t units = !send.plain && (send.wr->send_opt & IB_SEND_OPT_INLINE)
+				       ? put_inline_data(control + at, send.wr, length)
+				       : put_data_segments(control + at, send);
+
+		control[SIZE_AT] = (uint8_t)(at / WQE_UNIT + units) | send.form->fence_by_size;
+		put_raw32(control + FLAGS_AT, control_flags(send));
+	}
+	put_raw32(control + IMMEDIATE_AT, send_immediate(send));
 	/* The card may run the request from here on, with no doorbell. */
-	put_last_word(control, send_opcode(wr) | (index & (qp->sends.mask + 1) ? OWNER_BIT : 0));
+	put_last_word(control,
+		      send.form->opcode | cl_hton32(index * qp->sends.lap_scale & OWNER_BIT));
+}
+
+static NEVER_INLINE bool put_any_request(struct direct_qp *qp, uint32_t index,
+					 const ib_send_wr_t *wr)
+{
+	if (!verbs_can_send(wr, qp->setup.datagram))
+		return false;
+	put_request(qp, &qp->sends.records->work, index,
+		    send_from(&forms, qp, wr, qp->setup.datagram, false));
+	return true;
 }
 
 /* The library made the ring longer than the queue by the slots that the card may read ahead. */
 ALWAYS_INLINE void stamp_ahead(const struct direct_queue *queue, uint32_t index)
 {
 	uint8_t *control;
+	uint32_t size;
 
-	if (queue->stride == CHUNK)
+	if (likely(queue->stride == CHUNK))
 		return;
-	control = slot_of(queue, index + (READ_AHEAD >> __builtin_ctz(queue->stride)) + 1);
-	for (uint32_t at = CHUNK; at < (control[SIZE_AT] & 0x3fU) * DIRECT_UNIT; at += CHUNK)
+	control = direct_slot(queue, index + (READ_AHEAD >> __builtin_ctz(queue->stride)) + 1);
+	size = (control[SIZE_AT] & 0x3fU) * WQE_UNIT;
+	for (uint32_t at = CHUNK; at < size; at += CHUNK)
 		*(volatile uint32_t *)(control + at) = STAMP;
 }
 
-ib_api_status_t mlx4_post_send(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
-			       ib_send_wr_t **failed)
+ALWAYS_INLINE ib_api_status_t post(struct direct_qp *qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
+				   ib_send_wr_t **failed, bool datagram)
 {
-	struct direct_qp *qp = (struct direct_qp *)ci;
 	fast_lock_hold hold = fast_lock_take(&qp->sends.lock);
-	ib_api_status_t status = IB_SUCCESS;
-	uint32_t first = qp->sends.records->work.head;
-	uint32_t index = first;
+	struct work_queue *work = &qp->sends.records->work;
+	uint32_t first = work->head, index = first;
+	uint32_t limit = first + work_queue_room(work);
 
-	for (; wr != end && direct_may_send(qp, wr, &status); wr = wr->p_next) {
+	while (likely(index != limit)) {
+		if (send_is_plain(wr, datagram))
+			put_request(qp, work, index, send_from(&forms, qp, wr, datagram, true));
+		else if (!put_any_request(qp, index, wr))
+			break;
+		index++;
+		wr = wr->p_next;
 		/* The last request's stamps can wait until the card is under way. */
-		if (index != first)
-			stamp_ahead(&qp->sends, index - 1);
-		put_request(qp, index++, wr);
+		if (wr == end)
+			break;
+		stamp_ahead(&qp->sends, index - 1);
 	}
 	if (likely(index != first)) {
 		dma_write_fence();
-		*(volatile ib_net32_t *)qp->doorbell = qp->setup.ci.num >> 8;
+		*(volatile ib_net32_t *)qp->sends.doorbell = qp->setup.ci.num >> 8;
 		stamp_ahead(&qp->sends, index - 1);
 	}
 	fast_lock_release(hold);
-	if (unlikely(status != IB_SUCCESS))
-		*failed = wr;
-	return status;
+	return likely(wr == end) ? IB_SUCCESS : send_refuse(qp, wr, failed);
+}
+
+static ib_api_status_t post_connected(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
+				      ib_send_wr_t **failed)
+{
+	return post((struct direct_qp *)ci, wr, end, failed, false);
+}
+
+static ib_api_status_t post_datagrams(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
+				      ib_send_wr_t **failed)
+{
+	return post((struct direct_qp *)ci, wr, end, failed, true);
+}
+
+static void fill_forms(void)
+{
+	send_forms_fill(&forms, (struct send_flags){ .signaled = MLX4_WQE_CTRL_CQ_UPDATE,
+						     .solicited = MLX4_WQE_CTRL_SOLICIT,
+						     .fence_by_size = MLX4_WQE_CTRL_FENCE });
+}
+
+void mlx4_choose_post_send(struct direct_qp *qp)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, fill_forms);
+	qp->sends.lap_scale = OWNER_BIT / (qp->sends.mask + 1);
+	qp->setup.ci.post_send = qp->setup.datagram ? post_datagrams : post_connected;
 }

@@ -3,5 +3,4 @@
 
 #include "direct.h"
 
-ib_api_status_t mlx4_post_send(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
-			       ib_send_wr_t **failed);
+void mlx4_choose_post_send(struct direct_qp *qp);

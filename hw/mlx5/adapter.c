@@ -65,7 +65,7 @@ static struct mlx5_register *share_register(void *address, uint32_t size)
 
 static void release_qp(struct direct_qp *qp)
 {
-	struct mlx5_register *shared = qp->doorbell;
+	struct mlx5_register *shared = qp->sends.doorbell;
 	struct mlx5_register **link = &registers;
 
 	pthread_mutex_lock(&registers_lock);
@@ -92,11 +92,11 @@ static ib_api_status_t export_qp(struct direct_qp *qp)
 	qp->receives.wqes = found.rq.buf;
 	qp->receives.mask = found.rq.wqe_cnt - 1;
 	qp->receives.stride = found.rq.stride;
-	qp->send_record = &found.dbrec[MLX5_SND_DBR];
-	qp->receive_record = &found.dbrec[MLX5_RCV_DBR];
-	qp->setup.ci.post_send = mlx5_post_send;
-	qp->doorbell = share_register(found.bf.reg, found.bf.size);
-	return qp->doorbell ? IB_SUCCESS : IB_INSUFFICIENT_MEMORY;
+	qp->sends.doorbell_record = &found.dbrec[MLX5_SND_DBR];
+	qp->receives.doorbell_record = &found.dbrec[MLX5_RCV_DBR];
+	mlx5_choose_post_send(qp);
+	qp->sends.doorbell = share_register(found.bf.reg, found.bf.size);
+	return qp->sends.doorbell ? IB_SUCCESS : IB_INSUFFICIENT_MEMORY;
 }
 
 static ib_api_status_t export_av(struct direct_av *av, const ib_av_attr_t *attr)

@@ -1,6 +1,8 @@
 /* Writes mlx5 send requests, which take whole 64-byte blocks of a ring, and rings for them. */
 #include "post.h"
 
+#include "send.h"
+
 #include <infiniband/mlx5dv.h>
 #include <string.h>
 
@@ -12,37 +14,43 @@ struct ring {
 	uint32_t mask; /* of an offset in bytes */
 };
 
-ALWAYS_INLINE uint32_t put_datagram_segment(uint8_t *unit, const ib_send_wr_t *wr)
-{
-	const uint64_t *words = direct_av_of(wr)->segment;
+static struct send_forms forms;
 
-	put_unit(unit, word_pair(wr->dgrm.ud.remote_qkey, words[0] >> 32),
-		 word_pair(wr->dgrm.ud.remote_qp | CL_HTON32(MLX5_EXTENDED_UD_AV), words[1] >> 32));
-	memcpy(unit + DIRECT_UNIT, words + 2, 2 * DIRECT_UNIT);
-	return DIRECT_DATAGRAM_UNITS;
+ALWAYS_INLINE struct ring ring_of(const struct direct_qp *qp)
+{
+	return (struct ring){ qp->sends.wqes, qp->sends.mask * BLOCK + BLOCK - 1 };
+}
+
+ALWAYS_INLINE size_t put_datagram_segment(uint8_t *control, struct send send)
+{
+	uint8_t *unit = control + WQE_UNIT;
+	const uint64_t *words = send_address(send);
+	const ib_send_wr_t *wr = send.wr;
+
+	wqe_put_unit(
+		unit, word_pair(wr->dgrm.ud.remote_qkey, words[0] >> 32),
+		word_pair(wr->dgrm.ud.remote_qp | CL_HTON32(MLX5_EXTENDED_UD_AV), words[1] >> 32));
+	memcpy(unit + WQE_UNIT, words + 2, 2 * WQE_UNIT);
+	return WQE_UNIT + DIRECT_DATAGRAM_SIZE;
 }
 
 /* These two write from the offset `at`, and return the offset after what they wrote. */
 
-ALWAYS_INLINE uint32_t put_data_segments(struct ring ring, uint32_t at, const ib_send_wr_t *wr)
+ALWAYS_INLINE uint32_t put_data_segments(struct ring ring, uint32_t at, struct send send)
 {
-	const ib_local_ds_t *segment = wr->ds_array;
+	const ib_local_ds_t *segment = send.wr->ds_array;
 
-	if (likely(wr->num_ds == 1 && segment->length)) {
-		put_data_segment(ring.start + (at & ring.mask), segment);
-		return at + DIRECT_UNIT;
-	}
-	for (uint32_t left = wr->num_ds; left; left--, segment++) {
-		if (likely(segment->length)) { /* to the card, 0 means 2 GiB */
-			put_data_segment(ring.start + (at & ring.mask), segment);
-			at += DIRECT_UNIT;
+	for (uint32_t left = send.plain ? 1 : send.wr->num_ds; left; left--, segment++) {
+		if (send.plain || likely(segment->length)) {
+			wqe_put_segment(ring.start + (at & ring.mask), segment);
+			at += WQE_UNIT;
 		}
 	}
 	return at;
 }
 
-static NEVER_INLINE uint32_t put_inline_data(struct ring ring, uint32_t at, const ib_send_wr_t *wr,
-					     uint32_t length)
+ALWAYS_INLINE uint32_t put_inline_data(struct ring ring, uint32_t at, const ib_send_wr_t *wr,
+				       uint32_t length)
 {
 	ib_net32_t header = cl_hton32(length | MLX5_INLINE_SEG);
 
@@ -61,53 +69,62 @@ static NEVER_INLINE uint32_t put_inline_data(struct ring ring, uint32_t at, cons
 			memcpy(ring.start, data + before_end, size - before_end);
 		at += size;
 	}
-	return ROUNDUP(at, DIRECT_UNIT);
-}
-
-ALWAYS_INLINE uint32_t control_flags(ib_send_opt_t options)
-{
-	return (options & IB_SEND_OPT_SIGNALED ? MLX5_WQE_CTRL_CQ_UPDATE : 0) |
-	       (options & IB_SEND_OPT_SOLICITED ? MLX5_WQE_CTRL_SOLICITED : 0) |
-	       (options & IB_SEND_OPT_FENCE ? MLX5_WQE_CTRL_FENCE : 0);
+	return ROUNDUP(at, WQE_UNIT);
 }
 
 /* Returns how many blocks the request takes. */
-ALWAYS_INLINE uint32_t put_request(struct direct_qp *qp, struct ring ring, uint32_t block,
-				   const ib_send_wr_t *wr)
+ALWAYS_INLINE uint32_t put_request(struct direct_qp *qp, uint32_t index, uint32_t block,
+				   struct send send)
 {
-	ib_cqe_queue_t *records = qp->sends.records;
-	uint32_t index = records->work.head;
-	uint32_t length = send_length(wr);
-	uint32_t start = block * BLOCK & ring.mask;
+	const struct ring ring = ring_of(qp);
+	uint32_t length = send_size(send);
+	uint32_t start = (block & qp->sends.mask) * BLOCK;
 	uint8_t *control = ring.start + start;
-	uint32_t units = qp->setup.datagram ? put_datagram_segment(control + DIRECT_UNIT, wr)
-					    : put_remote_segments(control + DIRECT_UNIT, wr);
-	uint32_t at = start + (1 + units) * DIRECT_UNIT;
+	size_t data_at = send.datagram ? put_datagram_segment(control, send)
+				       : put_remote_segments(control, send);
+	ib_net32_t size = send.form->size;
+	uint32_t blocks = 1;
 
-	at = wr->send_opt & IB_SEND_OPT_INLINE ? put_inline_data(ring, at, wr, length)
-					       : put_data_segments(ring, at, wr);
-	units = (at - start) / DIRECT_UNIT;
-	put_unit(control,
-		 word_pair(cl_hton32((block & UINT16_MAX) << 8 | send_opcode(wr)),
-			   qp->setup.ci.num >> 8 | units << 24),
-		 word_pair(control_flags(wr->send_opt | qp->every_send) << 24, send_immediate(wr)));
-	cqe_note(records, index, block, wr->wr_id, wc_type_of(wr->wr_type), length);
-	work_queue_publish(&records->work, index + 1);
-	return (at - start + BLOCK - 1) / BLOCK;
+	if (send.plain && !send.datagram) {
+		wqe_put_segment(control + data_at, &send.segment);
+	} else {
+		uint32_t at = start + (uint32_t)data_at;
+
+		at = !send.plain && (send.wr->send_opt & IB_SEND_OPT_INLINE)
+			     ? put_inline_data(ring, at, send.wr, length)
+			     : put_data_segments(ring, at, send);
+		size = (at - start) / WQE_UNIT << 24;
+		blocks = (at - start + BLOCK - 1) / BLOCK;
+	}
+	wqe_put_unit(control,
+		     word_pair(cl_hton32((block & UINT16_MAX) << 8) | send.form->opcode,
+			       qp->setup.ci.num >> 8 | size),
+		     word_pair(send.form->flags, send_immediate(send)));
+	cqe_note(qp->sends.records, index, block, send.wr->wr_id, send.form->wc_type, length);
+	return blocks;
+}
+
+/* The same, or 0 for a request that is refused. */
+static NEVER_INLINE uint32_t put_any_request(struct direct_qp *qp, uint32_t index, uint32_t block,
+					     const ib_send_wr_t *wr)
+{
+	if (!verbs_can_send(wr, qp->setup.datagram))
+		return 0;
+	return put_request(qp, index, block, send_from(&forms, qp, wr, qp->setup.datagram, false));
 }
 
 /* `last` is where the last request starts. If it is the only one, it takes `blocks`; else 0. */
-ALWAYS_INLINE void ring_doorbell(struct direct_qp *qp, struct ring ring, uint32_t last,
-				 uint32_t blocks)
+ALWAYS_INLINE void ring_doorbell(struct direct_qp *qp, uint32_t last, uint32_t blocks)
 {
-	struct mlx5_register *doorbell = qp->doorbell;
+	const struct ring ring = ring_of(qp);
+	struct mlx5_register *doorbell = qp->sends.doorbell;
 	const uint8_t *control = ring.start + (last * BLOCK & ring.mask);
 	volatile uint64_t *to;
 	fast_lock_hold hold;
 
 	/* The card may read the requests once it sees the record, which it must before the ring. */
 	dma_write_fence();
-	*qp->send_record = cl_hton32(qp->blocks_posted & UINT16_MAX);
+	*qp->sends.doorbell_record = cl_hton32(qp->sends.blocks_posted & UINT16_MAX);
 	hold = fast_lock_take(&doorbell->lock);
 	to = (volatile uint64_t *)(doorbell->halves + doorbell->next_half);
 	doorbell->next_half ^= doorbell->size;
@@ -128,25 +145,64 @@ ALWAYS_INLINE void ring_doorbell(struct direct_qp *qp, struct ring ring, uint32_
 	fast_lock_release(hold);
 }
 
-ib_api_status_t mlx5_post_send(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
-			       ib_send_wr_t **failed)
+ALWAYS_INLINE ib_api_status_t post(struct direct_qp *qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
+				   ib_send_wr_t **failed, bool datagram)
 {
-	struct direct_qp *qp = (struct direct_qp *)ci;
 	fast_lock_hold hold = fast_lock_take(&qp->sends.lock);
-	const struct ring ring = { qp->sends.wqes, qp->sends.mask * BLOCK + BLOCK - 1 };
-	ib_api_status_t status = IB_SUCCESS;
-	uint32_t first = qp->blocks_posted;
-	uint32_t next = first, last = first;
+	struct work_queue *work = &qp->sends.records->work;
+	uint32_t index = work->head;
+	uint32_t limit = index + work_queue_room(work);
+	uint32_t next = qp->sends.blocks_posted, last = next;
 
-	for (; wr != end && direct_may_send(qp, wr, &status); wr = wr->p_next) {
+	while (likely(index != limit)) {
+		uint32_t blocks = send_is_plain(wr, datagram)
+					  ? put_request(qp, index, next,
+							send_from(&forms, qp, wr, datagram, true))
+					  : put_any_request(qp, index, next, wr);
+
+		if (unlikely(!blocks))
+			break;
 		last = next;
-		next += put_request(qp, ring, last, wr);
+		next += blocks;
+		index++;
+		wr = wr->p_next;
+		if (wr == end)
+			break;
 	}
-	qp->blocks_posted = next;
-	if (likely(next != first))
-		ring_doorbell(qp, ring, last, last == first ? next - first : 0);
+	if (likely(next != last)) {
+		uint32_t lone_blocks = last == qp->sends.blocks_posted ? next - last : 0;
+
+		work_queue_publish(work, index);
+		qp->sends.blocks_posted = next;
+		ring_doorbell(qp, last, lone_blocks);
+	}
 	fast_lock_release(hold);
-	if (unlikely(status != IB_SUCCESS))
-		*failed = wr;
-	return status;
+	return likely(wr == end) ? IB_SUCCESS : send_refuse(qp, wr, failed);
+}
+
+static ib_api_status_t post_connected(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
+				      ib_send_wr_t **failed)
+{
+	return post((struct direct_qp *)ci, wr, end, failed, false);
+}
+
+static ib_api_status_t post_datagrams(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
+				      ib_send_wr_t **failed)
+{
+	return post((struct direct_qp *)ci, wr, end, failed, true);
+}
+
+static void fill_forms(void)
+{
+	send_forms_fill(&forms, (struct send_flags){ .signaled = MLX5_WQE_CTRL_CQ_UPDATE,
+						     .solicited = MLX5_WQE_CTRL_SOLICITED,
+						     .fence = MLX5_WQE_CTRL_FENCE });
+}
+
+void mlx5_choose_post_send(struct direct_qp *qp)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, fill_forms);
+	qp->setup.ci.post_send = qp->setup.datagram ? post_datagrams : post_connected;
 }

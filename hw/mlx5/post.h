@@ -15,5 +15,4 @@ struct mlx5_register {
 	struct mlx5_register *next;
 };
 
-ib_api_status_t mlx5_post_send(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
-			       ib_send_wr_t **failed);
+void mlx5_choose_post_send(struct direct_qp *qp);

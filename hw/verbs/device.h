@@ -161,9 +161,14 @@ ib_apm_state_t verbs_query_apm_state(ib_ci_qp_t *ci);
 #define VERBS_CSUM_OPTIONS (IB_SEND_OPT_TX_IP_CSUM | IB_SEND_OPT_TX_TCP_UDP_CSUM)
 
 /* A device fills in the checksums of datagrams only, and ignores the request on other QPs. */
-static inline bool verbs_qp_can_send(const struct verbs_qp_setup *qp, const ib_send_wr_t *wr)
+static inline ib_send_opt_t verbs_refused_options(bool datagram)
 {
-	return !(wr->send_opt & VERBS_CSUM_OPTIONS) || qp->datagram;
+	return datagram ? 0 : VERBS_CSUM_OPTIONS;
+}
+
+static inline bool verbs_can_send(const ib_send_wr_t *wr, bool datagram)
+{
+	return !(wr->send_opt & verbs_refused_options(datagram));
 }
 
 /* Logs that, and gives the status. */

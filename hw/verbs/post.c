@@ -80,7 +80,7 @@ ALWAYS_INLINE ib_api_status_t post_sends(struct verbs_qp *qp, ib_send_wr_t **lis
 
 	if (unlikely(!room))
 		return work_queue_refuse(&queue->work, "send");
-	if (unlikely(!verbs_qp_can_send(&qp->setup, wr)))
+	if (unlikely(!verbs_can_send(wr, qp->setup.datagram)))
 		return verbs_qp_cannot_send(&qp->setup);
 	do {
 		work_record_set(work_queue_record(&queue->work, index), wr->wr_id,
@@ -92,7 +92,7 @@ ALWAYS_INLINE ib_api_status_t post_sends(struct verbs_qp *qp, ib_send_wr_t **lis
 		out->next = out + 1;
 		out++;
 		wr = wr->p_next;
-	} while (--size && wr != end && --room && verbs_qp_can_send(&qp->setup, wr));
+	} while (--size && wr != end && --room && verbs_can_send(wr, qp->setup.datagram));
 	out[-1].next = NULL;
 	work_queue_publish(&queue->work, index);
 
