@@ -179,6 +179,7 @@ struct send_queue {
 	uint32_t done, sent;
 	uint32_t offset; /* how much of request `sent` has gone */
 	bool signal_all, is_stalled, helper_was_told, owes_drained_event;
+	bool has_been_fenced;	   /* ever: a request had to wait for those before it */
 	uint64_t give_up_time;	   /* for request `sent`, once it has had to wait; otherwise 0 */
 	uint64_t rnr_give_up_time; /* for request `done`, once it has been answered so */
 	uint8_t *requests;

@@ -198,8 +198,10 @@ static int transmit_next(struct soft_qp *qp)
 	struct spans spans;
 	int outcome;
 
-	if (unlikely(request->options & IB_SEND_OPT_FENCE) && sq->done != sq->sent)
+	if (unlikely(request->options & IB_SEND_OPT_FENCE) && sq->done != sq->sent) {
+		sq->has_been_fenced = true;
 		return LINK_BLOCKED;
+	}
 	if (unlikely(request->op >= OP_BIND)) {
 		outcome = (int)carry_out_locally(qp, request);
 	} else {

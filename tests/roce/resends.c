@@ -130,6 +130,31 @@ TEST(psns_on_the_wire_wrap_to_zero_and_one_ack_covers_them_all)
 		expect_done(&qp, i, IB_WC_SEND, 8);
 }
 
+TEST(unsignalled_inline_send_asks_for_an_ack_only_when_it_goes_again)
+{
+	struct stranger *stranger = stranger_new(100);
+	struct endpoint qp = endpoint_facing(stranger, IB_QPT_RELIABLE_CONN);
+
+	post_send(&qp, .unsignalled = true, .options = IB_SEND_OPT_INLINE,
+		  .local = { buffer_filled(here, 8, 0) });
+	assert_false(stranger_await(stranger, PACKET_SEND, FIRST_PSN).wants_ack);
+	assert_true(stranger_await(stranger, PACKET_SEND, FIRST_PSN).wants_ack);
+}
+
+TEST(send_that_asks_for_no_ack_gets_one_in_the_end)
+{
+	struct stranger *stranger = stranger_new(100);
+	struct endpoint qp = endpoint_facing(stranger, IB_QPT_RELIABLE_CONN);
+	struct buffer target = buffer_new(here, 8);
+	struct transport_packet send = request_for(&qp, PACKET_SEND, FIRST_PSN, target);
+
+	post_recv(&qp, .local = { target });
+	send.wants_ack = false;
+	stranger_send(stranger, datagram_of(send, 0));
+	expect_done(&qp, 0, IB_WC_RECV, 8);
+	expect_syndrome(stranger, FIRST_PSN, SYNDROME_ACK_WITHOUT_CREDIT);
+}
+
 TEST(late_copy_of_a_read_whose_key_has_gone_does_not_fail_the_qp)
 {
 	struct stranger *stranger = stranger_new(100);

@@ -97,11 +97,13 @@ static void seek(struct soft_qp *qp)
 	requester_go_back(qp, request ? (sender->unacked - request->psn) * qp_mtu(qp) : 0);
 }
 
-static void go_back_after_loss(struct soft_qp *qp)
+static void go_back_after_loss(struct soft_qp *qp, bool is_timeout)
 {
 	struct roce_sender *sender = &qp->roce->sender;
 
-	sender->window = sender->threshold = MAX(sender->window / 2, LEAST_WINDOW);
+	/* Silence is no sign of loss if no packet asked for an answer. */
+	if (!is_timeout || psn_before(sender->unacked, sender->asked))
+		sender->window = sender->threshold = MAX(sender->window / 2, LEAST_WINDOW);
 	sender->has_gone_back = true;
 	seek(qp);
 	restart_timer(qp);
@@ -237,7 +239,7 @@ void roce_take_answer(struct soft_qp *qp, const struct transport_packet *packet)
 		return;
 	if (sender->unacked != end || packet->syndrome == SYNDROME_BAD_PSN) {
 		if (!sender->has_gone_back && !sender->resume_time)
-			go_back_after_loss(qp);
+			go_back_after_loss(qp, false);
 	} else if (packet->kind != PACKET_ACK) {
 		take_data(qp, packet, psn);
 	} else if (type == SYNDROME_RNR) {
@@ -263,7 +265,7 @@ static void time_out(struct soft_qp *qp)
 		requester_answer(qp, IB_WCS_TIMEOUT_RETRY_ERR);
 	} else {
 		sender->backoff = MIN(sender->backoff + 1, MOST_BACKOFF);
-		go_back_after_loss(qp);
+		go_back_after_loss(qp, true);
 	}
 }
 

@@ -65,8 +65,8 @@ static void wake_if_asleep(struct roce_port *port)
 void roce_flush(struct roce_port *port)
 {
 	if (port->ack_time != NEVER &&
-	    (port->message_count || port->now >= port->ack_time || lane_is_unattended(port->lane) ||
-	     load_relaxed(&port->is_reading)))
+	    ((port->message_count && port->is_ack_wanted) || port->now >= port->ack_time ||
+	     lane_is_unattended(port->lane) || load_relaxed(&port->is_reading)))
 		roce_send_owed_acks(port);
 	wire_flush(port);
 	wake_if_asleep(port);

@@ -27,6 +27,7 @@ struct roce_port {
 	uint64_t next_timer;
 	cl_qlist_t owing; /* QPs that owe an ACK */
 	uint64_t ack_time;
+	bool is_ack_wanted; /* one of those was asked for */
 
 	/* The thread that reads the socket when the program does not. */
 	cl_thread_t thread;

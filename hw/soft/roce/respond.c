@@ -7,6 +7,8 @@
 
 /* A send's ACK waits this many microseconds, to share a system call with the program's reply. */
 #define ACK_DELAY 8
+/* One that was not asked for waits this long, for a later one to stand for it. */
+#define UNASKED_ACK_DELAY 500
 #define PACKETS_TO_ACK_AT_ONCE 4
 
 static void forgive_ack(struct soft_qp *qp)
@@ -41,16 +43,22 @@ static void send_ack(struct soft_qp *qp)
 	forgive_ack(qp);
 }
 
-static void owe_ack(struct soft_qp *qp, bool may_wait)
+static void owe_ack_within(struct soft_qp *qp, uint32_t delay)
 {
 	struct roce_receiver *receiver = &qp->roce->receiver;
 	struct roce_port *port = port_of(qp);
 
 	if (!receiver->unreported++)
 		cl_qlist_insert_tail(&port->owing, &receiver->owing_item);
-	may_wait = may_wait && receiver->unreported < PACKETS_TO_ACK_AT_ONCE &&
-		   udp_can_segment(port->udp);
-	port->ack_time = MIN(port->ack_time, port->now + (may_wait ? ACK_DELAY : 0));
+	port->ack_time = MIN(port->ack_time, port->now + delay);
+}
+
+static void owe_ack(struct soft_qp *qp, bool may_wait)
+{
+	may_wait = may_wait && qp->roce->receiver.unreported + 1 < PACKETS_TO_ACK_AT_ONCE &&
+		   udp_can_segment(port_of(qp)->udp);
+	owe_ack_within(qp, may_wait ? ACK_DELAY : 0);
+	port_of(qp)->is_ack_wanted = true;
 }
 
 void roce_send_owed_acks(struct roce_port *port)
@@ -60,6 +68,7 @@ void roce_send_owed_acks(struct roce_port *port)
 				       receiver.owing_item)
 				 ->qp);
 	port->ack_time = NEVER;
+	port->is_ack_wanted = false;
 }
 
 void roce_settle(struct soft_qp *qp)
@@ -237,6 +246,8 @@ static void take_expected(struct soft_qp *qp, const struct transport_packet *pac
 		forgive_ack(qp);
 	else if (packet->wants_ack)
 		owe_ack(qp, packet->kind == PACKET_SEND && packet->form & PACKET_FIRST);
+	else if ((packet->form & PACKET_LAST) && !receiver->unreported)
+		owe_ack_within(qp, udp_can_segment(port_of(qp)->udp) ? UNASKED_ACK_DELAY : 0);
 }
 
 void roce_take_request(struct soft_qp *qp, const struct transport_packet *packet)

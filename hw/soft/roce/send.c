@@ -21,6 +21,7 @@ void roce_configure(struct soft_qp *qp, uint32_t changed)
 			.unacked = psn,
 			.next = psn,
 			.fresh = psn,
+			.asked = psn,
 			.window = FIRST_WINDOW,
 			.threshold = UINT32_MAX,
 		};
@@ -64,6 +65,20 @@ static bool may_send(struct soft_qp *qp, const struct request *request)
 	return sender->fetch_head - sender->fetch_tail < MAX(qp->attr.init_depth, 1U);
 }
 
+/*
+ * Nobody waits for an unsignalled send, and an ACK beside the reply would slow that by a tenth. It
+ * may have to go again, so it must be inline: a program that has its reply may free the buffer.
+ */
+static bool can_do_without_ack(const struct soft_qp *qp, const struct request *request)
+{
+	const struct roce_sender *sender = &qp->roce->sender;
+
+	return request->op == OP_SEND && (request->options & IB_SEND_OPT_INLINE) &&
+	       !qp->sq.has_been_fenced &&
+	       !work_queue_record(&qp->sq.queue, qp->sq.sent)->signalled &&
+	       psn_before(sender->fresh, sender->next);
+}
+
 static void send_packet(struct soft_qp *qp, const struct request *request,
 			const struct spans *spans)
 {
@@ -83,10 +98,14 @@ static void send_packet(struct soft_qp *qp, const struct request *request,
 	packet.psn = sender->next;
 	packet.payload_length = is_fetch ? 0 : length;
 	sender->next += packet_count(qp, length);
+	if (can_do_without_ack(qp, request))
+		packet.wants_ack = false;
 	/* Often enough to keep the window moving, and always when it closes. */
 	if (qp_is_reliable(qp) && (sender->next % (sender->window / 4) == 0 ||
 				   sender->next - sender->unacked >= sender->window))
 		packet.wants_ack = true;
+	if (packet.wants_ack || is_fetch)
+		sender->asked = sender->next;
 	spans_gather(spans, offset, wire_open(port_of(qp), &packet), packet.payload_length);
 	wire_close(port_of(qp), &qp->attr.av.grh);
 

@@ -14,6 +14,7 @@ struct roce_sender {
 	uint32_t unacked;		    /* the oldest PSN that awaits its answer */
 	uint32_t next;			    /* goes back for a resend */
 	uint32_t fresh;			    /* the first PSN never sent */
+	uint32_t asked;			    /* the PSN after the last that asked for an answer */
 	uint32_t window, threshold, growth; /* in packets */
 	bool has_gone_back;		    /* since `unacked` last moved */
 	bool is_timed;
