@@ -88,27 +88,28 @@ ALWAYS_INLINE uint32_t narrow_claim(struct ip_payload payload, bool ipv6, uint32
 	return claim & (IB_WC_CSUM_UDP_GOOD | IB_WC_CSUM_UDP_BAD);
 }
 
-/* Adds to `known` the verdicts that it lacks, for any datagram. */
+/* Gives a verdict on each checksum that can be judged: that in `known`, or else our own. */
 NEVER_INLINE static uint32_t check_any(const uint8_t *datagram, size_t length, uint32_t known)
 {
 	uint16_t type = datagram_type(datagram, length);
 	bool ipv6 = type == TYPE_IPV6;
 	struct ip_payload payload;
 	const uint8_t *packet;
-	uint32_t transport;
+	uint32_t ip, transport;
 	size_t header;
 
 	if (type != TYPE_IPV4 && !ipv6)
-		return known;
+		return 0;
 	packet = datagram + IPOIB_HEADER;
 	length -= IPOIB_HEADER;
 	header = ipv6 ? 0 : ipv4_header_length(packet, length);
-	if (header && !(known & IP_BITS))
-		known |= verdict(checksum_sum_dwords(packet, header), IB_WC_CSUM_IP_GOOD);
+	ip = header ? known & IP_BITS : 0;
+	if (header && !ip)
+		ip = verdict(checksum_sum_dwords(packet, header), IB_WC_CSUM_IP_GOOD);
 	if (!(ipv6 ? ipv6_find_payload : ipv4_find_payload)(packet, length, &payload))
-		return known;
+		return ip;
 	transport = narrow_claim(payload, ipv6, known);
-	return (known & IP_BITS) | (transport ? transport : check_payload(payload, ipv6));
+	return ip | (transport ? transport : check_payload(payload, ipv6));
 }
 
 /* The same, but short for TCP or UDP straight after a fixed header, which nearly all traffic is. */

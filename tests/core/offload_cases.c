@@ -302,6 +302,28 @@ static void settling_ignores_all_but_successful_receives(void **state)
 	assert_int_equal(failed.valid | sent.valid | received.valid, 0);
 }
 
+static uint8_t settle_all_called_good(const struct packet *packet)
+{
+	return settle(&(ib_wc_t){ .wc_type = IB_WC_RECV, .csum_ok = IP_GOOD | TCP_GOOD | UDP_GOOD },
+		      packet);
+}
+
+static void settling_keeps_no_answer_for_a_checksum_that_the_packet_lacks(void **state)
+{
+	struct packet *packet = start_ipv4();
+
+	add_fragment(packet, 8, true);
+	finish(packet, UDP, 64);
+	assert_int_equal(settle_all_called_good(packet), IP_GOOD);
+	packet = plain(false, TCP, 30);
+	packet->length--;
+	assert_int_equal(settle_all_called_good(packet), IP_GOOD);
+	packet = plain(true, TCP, 30);
+	assert_int_equal(settle_all_called_good(packet), TCP_GOOD);
+	put_be16(packet->bytes, 0x0806);
+	assert_int_equal(settle_all_called_good(packet), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -324,6 +346,7 @@ int main(void)
 		cmocka_unit_test(settling_writes_the_verdict_in_both_places_and_nothing_else),
 		cmocka_unit_test(settling_keeps_what_the_adapter_found),
 		cmocka_unit_test(settling_ignores_all_but_successful_receives),
+		cmocka_unit_test(settling_keeps_no_answer_for_a_checksum_that_the_packet_lacks),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
