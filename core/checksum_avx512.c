@@ -32,6 +32,16 @@ AVX512 ALWAYS_INLINE __m512i sum_part(const uint8_t *line, uint64_t mask, const 
 	return _mm512_madd_epi16(_mm512_maskz_loadu_epi8(mask, line) ^ k->sign_bits, k->ones);
 }
 
+/* The count is at most 64. */
+AVX512 ALWAYS_INLINE uint64_t first_bits(size_t count)
+{
+#ifdef __x86_64__
+	return _bzhi_u64(UINT64_MAX, (uint32_t)count);
+#else
+	return count ? UINT64_MAX >> (64 - count) : 0;
+#endif
+}
+
 /* These three return the line after the last that they add. */
 AVX512 ALWAYS_INLINE const uint8_t *add_one(__m512i *sums, const uint8_t *line,
 					    const struct constants *k)
@@ -91,8 +101,9 @@ AVX512 __attribute__((aligned(CACHE_LINE))) uint64_t checksum_avx512(const uint8
 	size_t middle;
 
 	load_constants(&k);
-	if (unlikely(span <= LINE))
-		return length ? sum + total(sum_part(line, first_mask & last_mask, &k), 1) : sum;
+	/* One load takes a short packet, even across two lines. */
+	if (unlikely(length <= LINE))
+		return sum + total(sum_part(data, first_bits(length), &k), 1);
 
 	middle = (span - LINE - 1) & -(size_t)LINE;
 	last = line + LINE + middle;
