@@ -14,8 +14,8 @@ ibal_layer(al SOURCES
 	cm/news.c
 	cm/path.c
 	cm/receive.c
+	cm/reply.c
 	cm/request.c
-	cm/table.c
 	cm/terms.c
 	cq.c
 	device.c
@@ -25,6 +25,7 @@ ibal_layer(al SOURCES
 	mad/element.c
 	mad/engine.c
 	mad/ledger.c
+	mad/match.c
 	mad/own_qp.c
 	mad/pool.c
 	mad/port.c
@@ -66,6 +67,7 @@ ibal_layer(al SOURCES
 	sa/standing.c
 	sa/sub.c
 	srq.c
+	table.c
 	teardown.c
 	unsupported.c
 	user/notifier.c

@@ -1,9 +1,8 @@
 /* Address vectors. */
 #include "av.h"
 
+#include "address.h"
 #include "teardown.h"
-
-#define MAX_SL 15
 
 static void destroy_av(struct object *object)
 {
@@ -24,12 +23,7 @@ ib_api_status_t av_check(const struct _ib_ca *ca, const ib_av_attr_t *attr, ib_p
 
 	if (status != IB_SUCCESS)
 		return status;
-	if (attr->sl > MAX_SL)
-		return REFUSE(IB_INVALID_SETTING, "sl is %u; the limit is %d", attr->sl, MAX_SL);
-	if (port->transport == RDMA_TRANSPORT_RDMAOE && !attr->grh_valid)
-		return REFUSE(IB_INVALID_SETTING, "port %u is RoCE, so an address needs a GRH",
-			      attr->port_num);
-	return IB_SUCCESS;
+	return check_address(attr, port->transport == RDMA_TRANSPORT_RDMAOE);
 }
 
 /* Gives the address vector a new adapter's side, and destroys any that it had. */

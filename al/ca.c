@@ -2,6 +2,7 @@
 #include "ca.h"
 
 #include "ca_attr.h"
+#include "callback.h"
 #include "instance.h"
 #include "teardown.h"
 
@@ -17,6 +18,7 @@ const struct object_type ca_type = {
 	.name = "CA",
 	.size = sizeof(struct _ib_ca),
 	.bad_handle = IB_INVALID_CA_HANDLE,
+	.hear_parent = event_post,
 	.destroy = destroy_ca,
 };
 
@@ -40,10 +42,11 @@ ib_api_status_t AL_API ib_open_ca(ib_al_handle_t h_al, ib_net64_t ca_guid,
 	spec.parents[0] = &h_al->object;
 	spec.parents[1] = &device->object;
 	ca = object_begin(&spec, &status);
-	device_put(device);
+	object_put(&device->object);
 	if (!ca)
 		return status;
 
+	ca->al = h_al;
 	ca->device = device;
 	memory_owner_init(&ca->memory, device->ci);
 	status = read_ca(device, &ca->limits);
@@ -65,7 +68,14 @@ ib_api_status_t AL_API ib_query_ca(ib_ca_handle_t h_ca, ib_ca_attr_t *p_ca_attr,
 	return ca_attr_query(h_ca->device, p_ca_attr, p_size);
 }
 
-static ib_api_status_t check_port(const struct _ib_ca *ca, uint8_t port_num)
+ib_api_status_t ca_check_verbs(const struct _ib_ca *ca)
+{
+	if (!ca->device->ops->create_cq)
+		return REFUSE(IB_UNSUPPORTED, "%s carries only MADs", ca->device->ci->info.device);
+	return IB_SUCCESS;
+}
+
+ib_api_status_t ca_check_port(const struct _ib_ca *ca, uint8_t port_num)
 {
 	if (port_num == 0 || port_num > ca->limits.num_ports)
 		return REFUSE(IB_INVALID_PORT, "there is no port %u: the CA has 1 to %u", port_num,
@@ -75,7 +85,7 @@ static ib_api_status_t check_port(const struct _ib_ca *ca, uint8_t port_num)
 
 ib_api_status_t ca_read_port(const struct _ib_ca *ca, uint8_t port_num, ib_port_attr_t *attr)
 {
-	ib_api_status_t status = check_port(ca, port_num);
+	ib_api_status_t status = ca_check_port(ca, port_num);
 
 	return status == IB_SUCCESS ? read_port(ca->device, port_num, attr) : status;
 }
@@ -97,7 +107,7 @@ ib_api_status_t AL_API ib_modify_ca(ib_ca_handle_t h_ca, uint8_t port_num, ib_ca
 	REQUIRE_HANDLE(h_ca, &ca_type);
 	if (!p_port_attr_mod)
 		return REFUSE_NULL();
-	status = check_port(h_ca, port_num);
+	status = ca_check_port(h_ca, port_num);
 	if (status != IB_SUCCESS)
 		return status;
 	if (ca_mod & IB_CA_MOD_RESERVED_MASK)

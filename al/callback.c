@@ -144,18 +144,25 @@ void event_post(struct object *object, ib_async_event_t code, uint8_t port_num)
 	callback_post(&event->callback);
 }
 
+void event_tell_children(struct object *parent, ib_async_event_t code, uint8_t port_num)
+{
+	list_for_each(item, &parent->children) {
+		struct object *child = PARENT_STRUCT(item, struct link, in_parent)->child;
+
+		if (child->type->hear_parent && !child->teardown)
+			child->type->hear_parent(child, code, port_num);
+	}
+}
+
 static void AL_API on_event(void *context, ib_async_event_t code, uint8_t port_num)
 {
 	struct object *object = context;
 
 	al_lock();
 	event_post(object, code, port_num);
-	list_for_each(item, &object->children) {
-		struct object *child = PARENT_STRUCT(item, struct link, in_parent)->child;
-
-		if (child->type->hear_parent && child->created)
-			child->type->hear_parent(child, code);
-	}
+	/* The children of a CQ or an SRQ are QPs: there may be thousands, and none listens. */
+	if (object->type->kind == KIND_QP)
+		event_tell_children(object, code, port_num);
 	al_unlock();
 }
 

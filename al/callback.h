@@ -39,5 +39,8 @@ const cl_qlist_t *frames(void);
 /* Queues an event for the object's event callback, if it has one, on the process's one stream. */
 void event_post(struct object *object, ib_async_event_t code, uint8_t port_num);
 
+/* Passes an event to the `hear_parent` of each child that has one. */
+void event_tell_children(struct object *parent, ib_async_event_t code, uint8_t port_num);
+
 /* A sink that passes an adapter's events to event_post(). */
 ib_ci_sink_t object_sink(struct object *object);

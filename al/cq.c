@@ -53,8 +53,8 @@ static void AL_API post_comp_cb(void *context)
 
 static ib_api_status_t check_size(const struct _ib_ca *ca, uint32_t size)
 {
-	if (!ca->device->ops->create_cq)
-		return REFUSE(IB_UNSUPPORTED, "%s carries only MADs", ca->device->ci->info.device);
+	if (ca_check_verbs(ca) != IB_SUCCESS)
+		return IB_UNSUPPORTED;
 	if (size == 0 || size > ca->limits.max_cqes)
 		return REFUSE(IB_INVALID_CQ_SIZE, "a CQ holds 1 to %u entries, not %u",
 			      ca->limits.max_cqes, size);
@@ -136,8 +136,8 @@ ib_api_status_t AL_API ib_modify_cq(ib_cq_handle_t h_cq, uint32_t *p_size)
 	if (status != IB_SUCCESS)
 		return status;
 	device = h_cq->ca->device;
-	if (!device->ops->resize_cq || !(device->ci->info.features & IB_CA_FEATURE_RESIZE_CQ))
-		return REFUSE(IB_UNSUPPORTED, "%s cannot resize a CQ", device->ci->info.device);
+	if (!device->ops->resize_cq || !ca_offers(h_cq->ca, IB_CA_FEATURE_RESIZE_CQ))
+		return REFUSE_FEATURE(h_cq->ca, "a way to resize a CQ");
 
 	ci = h_cq->object.ci;
 	cl_mutex_acquire(&h_cq->resizing);

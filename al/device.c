@@ -3,7 +3,8 @@
 
 #include "callback.h"
 #include "os.h"
-#include "sa/sa.h"
+
+#include "address.h"
 #include "teardown.h"
 
 /* Under the lock. A device is listed, to keep its GUID, from before its `open` to its `close`. */
@@ -58,14 +59,12 @@ static struct device *find(ib_net64_t guid)
 	return NULL;
 }
 
-static void AL_API tell_handles(void *context, ib_async_event_t code, uint8_t port_num)
+static void AL_API on_event(void *context, ib_async_event_t code, uint8_t port_num)
 {
 	struct device *device = context;
 
 	al_lock();
-	sa_hear_event(device, code, port_num);
-	list_for_each(item, &device->object.children)
-		event_post(PARENT_STRUCT(item, struct link, in_parent)->child, code, port_num);
+	event_tell_children(&device->object, code, port_num);
 	pnp_take_event(device, code, port_num);
 	al_unlock();
 }
@@ -84,7 +83,7 @@ static ib_api_status_t open_device(struct device *device)
 		return REFUSE(IB_INVALID_GUID, "another CA has the GUID of %s",
 			      device->ci->info.device);
 
-	device->ci->sink = (ib_ci_sink_t){ .context = device, .event = tell_handles };
+	device->ci->sink = (ib_ci_sink_t){ .context = device, .event = on_event };
 	if (device->ops->open)
 		status = device->ops->open(device->ci);
 	if (status != IB_SUCCESS)
@@ -92,12 +91,47 @@ static ib_api_status_t open_device(struct device *device)
 	return status;
 }
 
+static bool has_what_it_offers(const ib_ci_ops_t *ops, uint32_t features)
+{
+	bool has_windows = ops->create_mw && ops->bind_mw && ops->destroy_mw;
+	bool has_srqs = ops->modify_srq && ops->query_srq_limit && ops->destroy_srq;
+
+	return (has_windows || !(features & (IB_CA_FEATURE_MW | IB_CA_FEATURE_MW_TYPE2))) &&
+	       (has_srqs || !ops->create_srq) &&
+	       (ops->modify_port || !(features & IB_CA_FEATURE_MODIFY_CA));
+}
+
+static bool is_complete(const ib_ci_ca_t *ca)
+{
+	const ib_ci_ops_t *ops = ca->ops;
+
+	if (!ops || !ops->close || !ops->query_ca || !ops->query_port || !ops->query_tables ||
+	    !ops->alloc_mem != !ops->free_mem || !ops->alloc_pd || !ops->dealloc_pd ||
+	    !ops->create_av || !ops->destroy_av)
+		return false;
+	if (ca->mad && !ops->reg_mr && !ops->create_cq)
+		return true;
+	return ops->reg_mr && ops->dereg_mr && ops->create_cq && ops->destroy_cq &&
+	       ops->create_qp && ops->modify_qp && ops->query_qp_state && ops->destroy_qp;
+}
+
+static ib_api_status_t check_adapter(const ib_ci_ca_t *ca)
+{
+	if (ca->version != IB_CI_VERSION)
+		return REFUSE(IB_UNSUPPORTED, "the adapter has interface version %u, not %d",
+			      ca->version, IB_CI_VERSION);
+	if (!is_complete(ca) || !has_what_it_offers(ca->ops, ca->info.features))
+		return REFUSE(IB_INVALID_PARAMETER, "the adapter lacks a required call");
+	return IB_SUCCESS;
+}
+
 ib_api_status_t device_add(ib_ci_ca_t *ci)
 {
-	ib_api_status_t status;
-	struct device *device =
-		object_begin(&(struct object_spec){ .type = &device_type }, &status);
+	ib_api_status_t status = check_adapter(ci);
+	struct device *device = NULL;
 
+	if (status == IB_SUCCESS)
+		device = object_begin(&(struct object_spec){ .type = &device_type }, &status);
 	if (!device)
 		return status;
 	device->ci = ci;
@@ -109,7 +143,7 @@ ib_api_status_t device_add(ib_ci_ca_t *ci)
 	status = object_commit(&device->object, open_device(device));
 	if (status == IB_SUCCESS && (device = device_get(ci->guid))) {
 		pnp_tell_arrival(device);
-		device_put(device);
+		object_put(&device->object);
 	}
 	return status;
 }
@@ -179,8 +213,7 @@ struct device *device_get(ib_net64_t guid)
 		device = NULL;
 	al_unlock();
 	if (!device)
-		log_debug("no CA has the GUID %08x%08x", (uint32_t)(cl_ntoh64(guid) >> 32),
-			  (uint32_t)cl_ntoh64(guid));
+		log_debug("no CA has the GUID " ID_FORMAT, ID_HALVES(guid));
 	return device;
 }
 
@@ -198,13 +231,6 @@ struct device *device_get_nth(size_t index)
 	}
 	al_unlock();
 	return device;
-}
-
-void device_put(struct device *device)
-{
-	al_lock();
-	object_release(&device->object);
-	al_unlock();
 }
 
 size_t device_guids(ib_net64_t *guids, size_t room)

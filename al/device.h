@@ -32,7 +32,6 @@ void device_remove(const ib_ci_ca_t *ci);
 /* These give a held device, or NULL. Devices are counted in the order of their registration. */
 struct device *device_get(ib_net64_t guid);
 struct device *device_get_nth(size_t index);
-void device_put(struct device *device);
 
 /* Gives the number of devices, and their GUIDs too if there is room for all. */
 size_t device_guids(ib_net64_t *guids, size_t room);

@@ -115,42 +115,12 @@ ib_api_status_t AL_API ib_close_al(ib_al_handle_t h_al)
 	return IB_SUCCESS;
 }
 
-static bool has_what_it_offers(const ib_ci_ops_t *ops, uint32_t features)
-{
-	bool has_windows = ops->create_mw && ops->bind_mw && ops->destroy_mw;
-	bool has_srqs = ops->modify_srq && ops->query_srq_limit && ops->destroy_srq;
-
-	return (has_windows || !(features & (IB_CA_FEATURE_MW | IB_CA_FEATURE_MW_TYPE2))) &&
-	       (has_srqs || !ops->create_srq) &&
-	       (ops->modify_port || !(features & IB_CA_FEATURE_MODIFY_CA));
-}
-
-static bool is_complete(const ib_ci_ca_t *ca)
-{
-	const ib_ci_ops_t *ops = ca->ops;
-
-	if (!ops || !ops->close || !ops->query_ca || !ops->query_port || !ops->query_tables ||
-	    !ops->alloc_mem != !ops->free_mem || !ops->alloc_pd || !ops->dealloc_pd ||
-	    !ops->create_av || !ops->destroy_av)
-		return false;
-	if (ca->mad && !ops->reg_mr && !ops->create_cq)
-		return true;
-	return ops->reg_mr && ops->dereg_mr && ops->create_cq && ops->destroy_cq &&
-	       ops->create_qp && ops->modify_qp && ops->query_qp_state && ops->destroy_qp;
-}
-
 ib_api_status_t AL_API ib_ci_register_ca(ib_ci_ca_t *p_ca)
 {
 	ib_api_status_t status;
 
 	if (!p_ca)
 		return REFUSE_NULL();
-	if (p_ca->version != IB_CI_VERSION)
-		return REFUSE(IB_UNSUPPORTED, "%s: the adapter has interface version %u, not %d",
-			      __func__, p_ca->version, IB_CI_VERSION);
-	if (!is_complete(p_ca) || !has_what_it_offers(p_ca->ops, p_ca->info.features))
-		return REFUSE(IB_INVALID_PARAMETER, "%s: the adapter lacks a required call",
-			      __func__);
 	status = set_up_process();
 	return status == IB_SUCCESS ? device_add(p_ca) : status;
 }

@@ -1,4 +1,5 @@
 /* Finding and describing CAs and ports without opening them. */
+#include "address.h"
 #include "ca_attr.h"
 #include "instance.h"
 
@@ -33,7 +34,7 @@ ib_api_status_t AL_API ib_query_ca_by_guid(ib_al_handle_t h_al, ib_net64_t ca_gu
 	if (!device)
 		return IB_INVALID_GUID;
 	status = ca_attr_query(device, p_ca_attr, p_size);
-	device_put(device);
+	object_put(&device->object);
 	return status;
 }
 
@@ -49,7 +50,7 @@ ib_api_status_t AL_API ib_query_ca_info(ib_al_handle_t h_al, ib_net64_t ca_guid,
 	if (!device)
 		return IB_INVALID_GUID;
 	*p_info = device->ci->info;
-	device_put(device);
+	object_put(&device->object);
 	return IB_SUCCESS;
 }
 
@@ -63,6 +64,11 @@ struct search {
 	bool active_only;
 };
 
+static bool counts_places(const struct search *search)
+{
+	return !search->gid && search->index != (uint32_t)IB_ANY_INDEX;
+}
+
 static ib_api_status_t run_search(struct search *search)
 {
 	ib_api_status_t status = IB_NOT_DONE;
@@ -74,9 +80,11 @@ static ib_api_status_t run_search(struct search *search)
 		if (!device)
 			break;
 		status = ca_attr_new(device, search->gid != NULL, &ca);
-		device_put(device);
+		object_put(&device->object);
 		if (status == IB_SUCCESS)
 			status = search->look(search, ca);
+		else if (status != IB_INSUFFICIENT_MEMORY && !counts_places(search))
+			status = IB_NOT_DONE; /* a CA that has failed must not hide the others */
 		cl_free(ca);
 	}
 	return status;
@@ -88,7 +96,7 @@ static ib_api_status_t look_for_gid(struct search *search, const ib_ca_attr_t *c
 		const ib_port_attr_t *port = &ca->p_port_attr[i];
 
 		for (uint16_t j = 0; j < port->num_gids; j++) {
-			if (cl_memcmp(&port->p_gid_table[j], search->gid, sizeof(ib_gid_t)) == 0) {
+			if (same_gid(&port->p_gid_table[j], search->gid)) {
 				*search->answer = search->for_port ? port->port_guid : ca->ca_guid;
 				return IB_SUCCESS;
 			}
@@ -105,8 +113,7 @@ static ib_api_status_t find_gid(ib_al_handle_t h_al, struct search *search)
 	if (!search->gid || !search->answer)
 		return REFUSE_NULL();
 	search->look = look_for_gid;
-	/* The unused entries of a table are zero. */
-	if (search->gid->unicast.prefix || search->gid->unicast.interface_id)
+	if (!gid_is_zero(search->gid))
 		status = run_search(search);
 	return status == IB_NOT_DONE ? REFUSE(IB_NOT_FOUND, "no local port has the GID") : status;
 }
@@ -126,7 +133,7 @@ ib_api_status_t AL_API ib_get_port_by_gid(ib_al_handle_t h_al, const ib_gid_t *p
 
 static ib_api_status_t consider(struct search *search, ib_net64_t guid, bool active)
 {
-	bool any = search->index == (uint32_t)IB_ANY_INDEX;
+	bool any = !counts_places(search);
 
 	if (!any && search->index > 0) {
 		search->index--;

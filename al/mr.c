@@ -31,20 +31,18 @@ const struct object_type mr_type = {
 
 ib_api_status_t mr_check_access(ib_access_t access)
 {
-	if (access & ~ALL_ACCESS)
-		return REFUSE(IB_INVALID_PERMISSION, "access_ctrl %#x has an unknown bit", access);
 	if ((access & (IB_AC_RDMA_WRITE | IB_AC_ATOMIC)) && !(access & IB_AC_LOCAL_WRITE))
 		return REFUSE(IB_INVALID_PERMISSION,
 			      "remote write and atomic access need IB_AC_LOCAL_WRITE too");
-	return IB_SUCCESS;
+	return check_access_bits(access);
 }
 
 static ib_api_status_t check_region(const struct _ib_ca *ca, const ib_mr_create_t *create)
 {
 	uint64_t limit = ca->limits.init_region_size;
 
-	if (!ca->device->ops->reg_mr)
-		return REFUSE(IB_UNSUPPORTED, "%s carries only MADs", ca->device->ci->info.device);
+	if (ca_check_verbs(ca) != IB_SUCCESS)
+		return IB_UNSUPPORTED;
 	if (!create->vaddr || create->length == 0)
 		return REFUSE(IB_INVALID_PARAMETER, "a region needs an address and a length");
 	if (create->length > UINTPTR_MAX - (uintptr_t)create->vaddr)

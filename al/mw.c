@@ -104,9 +104,8 @@ static ib_api_status_t check_bind(const struct _ib_mw *mw, const struct _ib_qp *
 		return REFUSE(IB_INVALID_MW_HANDLE, "the window and the QP must share a PD");
 	if (wr->local_ds.length && (!object_is(wr->h_mr, KIND_MR) || wr->h_mr->now.pd != mw->pd))
 		return REFUSE(IB_INVALID_MR_HANDLE, "h_mr is not a region of the window's PD");
-	if (wr->access_ctrl & ~ALL_ACCESS)
-		return REFUSE(IB_INVALID_PERMISSION, "access_ctrl %#x has an unknown bit",
-			      wr->access_ctrl);
+	if (check_access_bits(wr->access_ctrl) != IB_SUCCESS)
+		return IB_INVALID_PERMISSION;
 	if (wr->send_opt & ~BIND_OPTIONS)
 		return REFUSE(IB_INVALID_PARAMETER, "a bit of send_opt does not suit a bind");
 	if (!qp_takes_sends(qp))

@@ -1,6 +1,7 @@
 /* The names of enumerators, for programs to print. */
 #include "compiler.h"
 
+#include <iba/ib_pnp.h>
 #include <iba/ib_types.h>
 
 #define NAME(enumerator) [enumerator] = #enumerator
@@ -183,4 +184,43 @@ const char *AL_API ib_get_wc_type_str(ib_wc_type_t wc_type)
 	};
 
 	return NAME_OF(wc_type, names, "IB_WC_UNKNOWN");
+}
+
+#define NAMED(event)                                                                               \
+	{                                                                                          \
+		event, #event                                                                      \
+	}
+
+const char *AL_API ib_get_pnp_event_str(ib_pnp_event_t event)
+{
+	static const struct {
+		ib_pnp_event_t event;
+		const char *name;
+	} names[] = {
+		NAMED(IB_PNP_CA_ADD),
+		NAMED(IB_PNP_CA_REMOVE),
+		NAMED(IB_PNP_PORT_ADD),
+		NAMED(IB_PNP_PORT_REMOVE),
+		NAMED(IB_PNP_PORT_INIT),
+		NAMED(IB_PNP_PORT_ARMED),
+		NAMED(IB_PNP_PORT_ACTIVE),
+		NAMED(IB_PNP_PORT_DOWN),
+		NAMED(IB_PNP_PKEY_CHANGE),
+		NAMED(IB_PNP_SM_CHANGE),
+		NAMED(IB_PNP_GID_CHANGE),
+		NAMED(IB_PNP_LID_CHANGE),
+		NAMED(IB_PNP_SUBNET_TIMEOUT_CHANGE),
+		NAMED(IB_PNP_IOU_ADD),
+		NAMED(IB_PNP_IOU_REMOVE),
+		NAMED(IB_PNP_IOC_ADD),
+		NAMED(IB_PNP_IOC_REMOVE),
+		NAMED(IB_PNP_IOC_PATH_ADD),
+		NAMED(IB_PNP_IOC_PATH_REMOVE),
+		NAMED(IB_PNP_REG_COMPLETE),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i].event == event)
+			return names[i].name;
+	return "Unknown";
 }

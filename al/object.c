@@ -132,8 +132,14 @@ void object_release(struct object *object)
 		teardown_unblock(object->teardown);
 }
 
-void *object_find_child(struct object *parent, const struct object_type *type,
-			const struct object *second)
+void object_put(struct object *object)
+{
+	al_lock();
+	object_release(object);
+	al_unlock();
+}
+
+void *object_find_child(struct object *parent, const struct object_type *type)
 {
 	struct object *found = NULL;
 
@@ -141,8 +147,7 @@ void *object_find_child(struct object *parent, const struct object_type *type,
 	list_for_each(item, &parent->children) {
 		struct object *child = PARENT_STRUCT(item, struct link, in_parent)->child;
 
-		if (child->type == type && child->created && !child->teardown &&
-		    (!second || child->parents[1].parent == second)) {
+		if (child->type == type && child->created && !child->teardown) {
 			found = child;
 			break;
 		}

@@ -54,12 +54,15 @@ struct object_type {
 	const char *name;
 	size_t size;
 	ib_api_status_t bad_handle;
-	bool goes_first; /* in a teardown; for a kind without children, which may pin its siblings
-			  */
+	/* In a teardown. For a kind that has no children, and may pin its siblings. */
+	bool goes_first;
 	/* Optional. Runs under the lock, before the call that dooms the object returns. */
 	void (*stop)(struct object *object);
-	/* Optional. Runs under the lock, for each event that an adapter raises on a parent. */
-	void (*hear_parent)(struct object *object, ib_async_event_t code);
+	/*
+	 * Optional. Runs under the lock, for each event of a parent that is a device or a QP, from
+	 * object_begin() until the object is doomed.
+	 */
+	void (*hear_parent)(struct object *object, ib_async_event_t code, uint8_t port_num);
 	/* Optional. Releases what creation took, once children and holds are gone. May block. */
 	void (*destroy)(struct object *object);
 };
@@ -134,13 +137,15 @@ ib_api_status_t object_commit(struct object *object, ib_api_status_t status);
 bool object_hold(struct object *object);
 void object_release(struct object *object);
 
+/* As object_release(), for a caller that does not have the lock. */
+void object_put(struct object *object);
+
 /* These give an object one more parent, or one fewer. Neither may be doomed. They need the lock. */
 void object_link(struct object *object, struct object *parent);
 void object_unlink(struct object *object, struct object *parent);
 
-/* A live child of the type, or NULL. Unless `second` is NULL, that must be its second parent. */
-void *object_find_child(struct object *parent, const struct object_type *type,
-			const struct object *second);
+/* A live child of the type, or NULL. For a parent that has few children. */
+void *object_find_child(struct object *parent, const struct object_type *type);
 
 /* Takes an object out of the tree and frees it. Needs the lock. */
 void object_free(struct object *object);

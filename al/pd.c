@@ -3,6 +3,17 @@
 
 #include "teardown.h"
 
+#define ALL_ACCESS                                                                                 \
+	(IB_AC_RDMA_READ | IB_AC_RDMA_WRITE | IB_AC_ATOMIC | IB_AC_LOCAL_WRITE | IB_AC_MW_BIND |   \
+	 IB_AC_NOT_CACHABLE)
+
+ib_api_status_t check_access_bits(ib_access_t access)
+{
+	if (access & ~ALL_ACCESS)
+		return REFUSE(IB_INVALID_PERMISSION, "access_ctrl %#x has an unknown bit", access);
+	return IB_SUCCESS;
+}
+
 static void destroy_pd(struct object *object)
 {
 	((struct _ib_pd *)object)->ops->dealloc_pd(object->ci);

@@ -3,10 +3,6 @@
 
 #include "ca.h"
 
-#define ALL_ACCESS                                                                                 \
-	(IB_AC_RDMA_READ | IB_AC_RDMA_WRITE | IB_AC_ATOMIC | IB_AC_LOCAL_WRITE | IB_AC_MW_BIND |   \
-	 IB_AC_NOT_CACHABLE)
-
 struct _ib_pd {
 	struct object object;
 	struct _ib_ca *ca;
@@ -14,3 +10,6 @@ struct _ib_pd {
 };
 
 extern const struct object_type pd_type;
+
+/* IB_INVALID_PERMISSION if it has a bit that is no IB_AC_*. */
+ib_api_status_t check_access_bits(ib_access_t access);

@@ -12,8 +12,7 @@ struct stream {
 };
 
 struct job {
-	/* Called, and returns, with the lock held, which it drops to do its work. May free the job.
-	 */
+	/* Has the lock at its start and end, and drops it to do its work. May free the job. */
 	void (*run)(struct job *job);
 	struct stream *stream; /* NULL if the job need wait for no other */
 	cl_qlist_t *queue;     /* NULL unless the job is waiting to start */

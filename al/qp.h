@@ -55,5 +55,11 @@ static inline bool qp_is_alias(const struct _ib_qp *qp)
 	return qp->type == IB_QPT_QP0_ALIAS || qp->type == IB_QPT_QP1_ALIAS;
 }
 
+/* Then `object.ci` is the MAD layer's own record, and not an adapter's QP. */
+static inline bool qp_is_for_mads(const struct _ib_qp *qp)
+{
+	return qp->type == IB_QPT_MAD || qp_is_alias(qp);
+}
+
 /* Fills send_rules from the QP's type and capacities, and from what its CA offers. */
 void qp_set_send_rules(struct _ib_qp *qp);

@@ -69,10 +69,7 @@ static ib_api_status_t check_ranges(const ib_ca_attr_t *limits, const ib_ci_qp_a
 		if (ranges[i].value > ranges[i].limit)
 			return REFUSE(IB_INVALID_SETTING, "%s is %u; the limit is %u",
 				      ranges[i].name, ranges[i].value, ranges[i].limit);
-	if (attr->access & ~ALL_ACCESS)
-		return REFUSE(IB_INVALID_PERMISSION, "access_ctrl %#x has an unknown bit",
-			      attr->access);
-	return IB_SUCCESS;
+	return check_access_bits(attr->access);
 }
 
 ib_api_status_t qp_check_settings(const struct _ib_ca *ca, const ib_ci_qp_attr_t *attr,

@@ -38,6 +38,11 @@ ib_api_status_t AL_API ib_reject_ioc(ib_al_handle_t h_al, ib_pnp_handle_t h_ioc_
 	return UNSUPPORTED();
 }
 
+ib_api_status_t AL_API ib_cm_handoff(ib_cm_handle_t h_cm_req, ib_net64_t svc_id)
+{
+	return UNSUPPORTED();
+}
+
 ib_api_status_t AL_API ib_reg_shmid(ib_pd_handle_t h_pd, const ib_shmid_t shmid,
 				    const ib_mr_create_t *p_mr_create, uint64_t *p_vaddr,
 				    ib_net32_t *p_lkey, ib_net32_t *p_rkey, ib_mr_handle_t *ph_mr)

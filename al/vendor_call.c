@@ -1,5 +1,5 @@
 /* ib_ci_call(): an adapter's own commands. */
-#include "ca.h"
+#include "qp.h"
 
 /* Needs the lock. */
 static bool descends_from(const struct object *object, const struct object *ancestor)
@@ -15,12 +15,12 @@ static bool descends_from(const struct object *object, const struct object *ance
 static bool has_adapter_side(const void *handle)
 {
 	static const enum object_kind kinds[] = { KIND_CA, KIND_PD, KIND_MR, KIND_MW,
-						  KIND_AV, KIND_CQ, KIND_QP, KIND_SRQ };
+						  KIND_AV, KIND_CQ, KIND_SRQ };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (object_is(handle, kinds[i]))
 			return true;
-	return false;
+	return object_is(handle, KIND_QP) && !qp_is_for_mads(handle);
 }
 
 static ib_api_status_t translate(const struct _ib_ca *ca, const void *const *handles,

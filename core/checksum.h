@@ -59,8 +59,7 @@ ALWAYS_INLINE uint64_t checksum_sum_dwords(const uint8_t *data, size_t length)
 /* Whether a sum that includes its checksum field is right, which is to say a multiple of 65535. */
 ALWAYS_INLINE bool checksum_holds(uint64_t sum)
 {
-	/* Times 65535 this is -1, so multiplying by it divides exactly the multiples, and only
-	 * them. */
+	/* Times 65535 this is -1, so multiplying by it divides the multiples, and only them. */
 	const uint64_t largest_quotient = UINT64_MAX / 65535;
 
 	return sum * -largest_quotient <= largest_quotient;

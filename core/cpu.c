@@ -1,5 +1,4 @@
-/* Asks the processor for its features. The compiler's own call for that needs its run-time library.
- */
+/* Asks the processor for its features. The compiler's own call needs its run-time library. */
 #include "cpu.h"
 
 #if CPU_MAY_USE_AVX

@@ -120,8 +120,7 @@ enum rmpp_event rmpp_sender_expire(struct rmpp_sender *sender, uint64_t now,
 		return abort_with(sender, IB_RMPP_STATUS_TMR, reply);
 	sender->retries_left--;
 	sender->deadline = now + sender->options.timeout_us;
-	/* If the window is shut, a repeat draws the ACK that reopens it, should that have been
-	 * lost. */
+	/* If the window is shut, a repeat draws again the ACK that reopens it. */
 	sender->next = MIN(sender->acked + 1, sender->window_last);
 	return RMPP_PROGRESS;
 }

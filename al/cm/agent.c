@@ -43,17 +43,21 @@ const ib_ca_attr_t *cm_agent_attr(struct cm_agent *agent)
 {
 	ib_ca_attr_t *fresh;
 
-	if (atomic_exchange(&agent->attr_is_old, false) &&
-	    ca_attr_new(agent->device, true, &fresh) == IB_SUCCESS) {
+	if (!atomic_exchange(&agent->attr_is_old, false))
+		return agent->attr;
+	if (ca_attr_new(agent->device, true, &fresh) == IB_SUCCESS) {
 		cl_free(agent->attr);
 		agent->attr = fresh;
+	} else {
+		store_relaxed(&agent->attr_is_old, true);
 	}
 	return agent->attr;
 }
 
-static void AL_API on_port_event(ib_async_event_rec_t *record)
+static void hear_device(struct object *object, ib_async_event_t code, uint8_t port_num)
 {
-	store_relaxed(&((struct cm_agent *)record->handle.h_ca)->attr_is_old, true);
+	(void)code, (void)port_num;
+	store_relaxed(&((struct cm_agent *)object)->attr_is_old, true);
 }
 
 static void ring(struct mad_alarm *alarm)
@@ -242,14 +246,13 @@ static const struct object_type agent_type = {
 	.name = "connection manager",
 	.size = sizeof(struct cm_agent),
 	.bad_handle = IB_INVALID_GUID,
+	.hear_parent = hear_device,
 	.destroy = destroy_agent,
 };
 
 static ib_api_status_t make_agent(struct device *device, struct cm_agent **result)
 {
-	const struct object_spec spec = { .type = &agent_type,
-					  .parents = { &device->object },
-					  .event_cb = on_port_event };
+	const struct object_spec spec = { .type = &agent_type, .parents = { &device->object } };
 	ib_api_status_t status;
 	struct cm_agent *agent;
 
@@ -274,7 +277,7 @@ ib_api_status_t cm_agent_get(struct device *device, struct cm_agent **result)
 	ib_api_status_t status = pool_start();
 
 	cl_mutex_acquire(&cm.making);
-	*result = object_find_child(&device->object, &agent_type, NULL);
+	*result = object_find_child(&device->object, &agent_type);
 	if (status == IB_SUCCESS && !*result)
 		status = make_agent(device, result);
 	cl_mutex_release(&cm.making);
@@ -286,10 +289,10 @@ void cm_close_agents(void)
 	struct device *device;
 
 	for (size_t i = 0; (device = device_get_nth(i)); i++) {
-		struct cm_agent *agent = object_find_child(&device->object, &agent_type, NULL);
+		struct cm_agent *agent = object_find_child(&device->object, &agent_type);
 
 		if (agent)
 			object_destroy(agent, &agent_type, ib_sync_destroy, __func__);
-		device_put(device);
+		object_put(&device->object);
 	}
 }

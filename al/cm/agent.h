@@ -19,7 +19,8 @@ struct cm_agent {
 	struct object object;
 	struct device *device;
 	struct cm_machine machine;
-	struct cm_table services; /* by service ID and port */
+	struct table services;	/* by service ID and port */
+	struct table instances; /* the owners that stand for one, by its address */
 	atomic_bool is_ready;
 
 	ib_ca_attr_t *attr;

@@ -12,14 +12,14 @@ void cm_drop(const struct arrival *in, const char *why)
 
 struct cm_conn *cm_find_own(struct cm_machine *machine, uint32_t id)
 {
-	struct cm_entry *entry = cm_table_find(&machine->by_id, (struct cm_key){ 0, id });
+	struct table_entry *entry = table_find(&machine->by_id, (struct table_key){ 0, id });
 
 	return entry ? PARENT_STRUCT(entry, struct cm_conn, by_id) : NULL;
 }
 
-struct cm_conn *cm_find_by_peer(struct cm_machine *machine, struct cm_key key)
+struct cm_conn *cm_find_by_peer(struct cm_machine *machine, struct table_key key)
 {
-	struct cm_entry *entry = cm_table_find(&machine->by_peer_id, key);
+	struct table_entry *entry = table_find(&machine->by_peer_id, key);
 
 	return entry ? PARENT_STRUCT(entry, struct cm_conn, by_peer_id) : NULL;
 }
@@ -87,6 +87,6 @@ NEVER_INLINE void cm_end_as_if(const struct arrival *in, struct cm_conn *conn, e
 void cm_begin_disconnect(struct cm_machine *machine, struct cm_conn *conn)
 {
 	cm_settle(machine, conn);
-	cm_table_remove(&machine->by_peer_qpn, &conn->by_peer_qpn);
+	table_remove(&machine->by_peer_qpn, &conn->by_peer_qpn);
 	conn->state = CM_DREQ_RCVD;
 }

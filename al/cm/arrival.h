@@ -11,7 +11,7 @@ struct arrival {
 };
 
 struct cm_conn *cm_find_own(struct cm_machine *machine, uint32_t id);
-struct cm_conn *cm_find_by_peer(struct cm_machine *machine, struct cm_key key);
+struct cm_conn *cm_find_by_peer(struct cm_machine *machine, struct table_key key);
 
 /* The connection that both of a message's IDs name. One that has no peer yet fits any sender. */
 struct cm_conn *cm_find_addressee(const struct arrival *in);

@@ -7,7 +7,7 @@
 
 #include <complib/cl_timer.h>
 
-static struct cm_table handles;
+static struct table handles;
 static uint32_t last_handle;
 
 void cm_connections_init(void)
@@ -30,6 +30,7 @@ static void destroy_owner(struct object *object)
 	for (struct connection *left = cm_first_connection(owner); left;
 	     left = cm_first_connection(owner))
 		cm_connection_abandon(left, IB_REJ_USER_DEFINED);
+	table_remove(&owner->agent->instances, &owner->by_instance);
 	cm_unlock();
 }
 
@@ -49,11 +50,12 @@ static void note_data(struct callback *callback)
 	take_data(PARENT_STRUCT(callback, struct cm_owner, on_data));
 }
 
-static void hear_qp(struct object *object, ib_async_event_t code)
+static void hear_qp(struct object *object, ib_async_event_t code, uint8_t port_num)
 {
 	struct cm_owner *owner = (struct cm_owner *)object;
 
-	if (code == IB_AE_QP_COMM) {
+	(void)port_num;
+	if (code == IB_AE_QP_COMM && object->created) {
 		store_relaxed(&owner->data_came, true);
 		callback_post(&owner->on_data);
 	}
@@ -97,17 +99,6 @@ static ib_api_status_t new_owner(const struct object_spec *spec, struct _ib_al *
 	return object_commit(&owner->object, IB_SUCCESS);
 }
 
-static ib_api_status_t owner_for(struct cm_agent *agent, struct _ib_al *al, struct _ib_qp *qp,
-				 struct cm_owner **result)
-{
-	struct object *parent = qp ? &qp->object : &al->object;
-	const struct object_spec spec = { .type = &owner_type,
-					  .parents = { parent, &agent->object } };
-
-	*result = object_find_child(parent, &owner_type, &agent->object);
-	return *result ? IB_SUCCESS : new_owner(&spec, al, qp, result);
-}
-
 ib_api_status_t AL_API ib_create_cep(ib_al_handle_t h_al, ib_net64_t ca_guid,
 				     const void *cep_context, ib_cep_handle_t *ph_cep)
 {
@@ -122,14 +113,14 @@ ib_api_status_t AL_API ib_create_cep(ib_al_handle_t h_al, ib_net64_t ca_guid,
 		return REFUSE_NULL();
 	device = device_get(ca_guid);
 	if (!device)
-		return REFUSE(IB_INVALID_GUID, "%s: no CA has this GUID", __func__);
+		return IB_INVALID_GUID;
 	status = cm_agent_get(device, &agent);
 	if (status == IB_SUCCESS) {
 		spec.parents[0] = &h_al->object;
 		spec.parents[1] = &agent->object;
 		status = new_owner(&spec, h_al, NULL, &owner);
 	}
-	device_put(device);
+	object_put(&device->object);
 	if (status == IB_SUCCESS)
 		*ph_cep = (ib_cep_handle_t)owner;
 	return status;
@@ -152,28 +143,45 @@ ib_api_status_t AL_API ib_destroy_cep(ib_cep_handle_t h_cep, ib_pfn_destroy_cb_t
 
 ib_api_status_t cm_owner_for_qp(struct cm_agent *agent, struct _ib_qp *qp, struct cm_owner **result)
 {
-	ib_api_status_t status =
-		owner_for(agent, (struct _ib_al *)qp->pd->ca->object.parents[0].parent, qp, result);
+	const struct object_spec spec = { .type = &owner_type,
+					  .parents = { &qp->object, &agent->object } };
 
+	*result = object_find_child(&qp->object, &owner_type);
+	if (!*result)
+		return new_owner(&spec, qp->pd->ca->al, qp, result);
 	/* What the QP's last connection received says nothing of the next. */
-	if (status == IB_SUCCESS && !cm_first_connection(*result))
+	if (!cm_first_connection(*result))
 		store_relaxed(&(*result)->data_came, false);
-	return status;
+	return IB_SUCCESS;
 }
 
+/* Not by way of the instance's children, of which there may be one for each listen and endpoint. */
 ib_api_status_t cm_owner_for_al(struct cm_agent *agent, struct _ib_al *al, struct cm_owner **result)
 {
-	return owner_for(agent, al, NULL, result);
+	const struct object_spec spec = { .type = &owner_type,
+					  .parents = { &al->object, &agent->object } };
+	const struct table_key key = { .wide = (uintptr_t)al };
+	struct table_entry *entry = table_find(&agent->instances, key);
+	ib_api_status_t status;
+
+	*result = entry ? PARENT_STRUCT(entry, struct cm_owner, by_instance) : NULL;
+	if (object_is(*result, KIND_CM_OWNER))
+		return IB_SUCCESS;
+	/* One that is doomed has a doomed parent, so this then refuses. */
+	status = new_owner(&spec, al, NULL, result);
+	if (status == IB_SUCCESS)
+		table_add(&agent->instances, &(*result)->by_instance, key);
+	return status;
 }
 
 struct connection *cm_connection_of_qp(struct _ib_qp *qp)
 {
-	return cm_first_connection(object_find_child(&qp->object, &owner_type, NULL));
+	return cm_first_connection(object_find_child(&qp->object, &owner_type));
 }
 
 struct connection *cm_connection_of_handle(ib_cm_handle_t handle)
 {
-	struct cm_entry *entry = cm_table_find(&handles, (struct cm_key){ 0, handle.cid });
+	struct table_entry *entry = table_find(&handles, (struct table_key){ 0, handle.cid });
 	struct connection *found;
 
 	if (!entry)
@@ -193,14 +201,14 @@ ib_cm_handle_t cm_connection_handle(const struct connection *connection)
 struct connection *cm_connection_new(struct cm_owner *owner)
 {
 	struct connection *connection = cl_zalloc(sizeof(*connection));
-	struct cm_key key = { 0 };
+	struct table_key key = { 0 };
 
 	if (!connection)
 		return NULL;
 	do
 		key.narrow = ++last_handle;
-	while (!key.narrow || cm_table_find(&handles, key));
-	cm_table_add(&handles, &connection->by_handle, key);
+	while (!key.narrow || table_find(&handles, key));
+	table_add(&handles, &connection->by_handle, key);
 	connection->agent = owner->agent;
 	cm_connection_move(connection, owner);
 	return connection;
@@ -228,7 +236,7 @@ void cm_connection_stop_waiting(struct connection *connection)
 void cm_connection_disown(struct connection *connection)
 {
 	cm_connection_stop_waiting(connection);
-	cm_table_remove(&handles, &connection->by_handle);
+	table_remove(&handles, &connection->by_handle);
 	cm_connection_move(connection, NULL);
 }
 

@@ -19,6 +19,7 @@ struct cm_owner {
 	ib_cep_qp_t told; /* what messages say of the QP */
 	struct stream stream;
 	cl_qlist_t connections;
+	struct table_entry by_instance;
 	struct callback on_data;
 	atomic_bool data_came;
 };
@@ -50,12 +51,12 @@ struct connection {
 	struct cm_agent *agent;
 	struct cm_owner *owner; /* NULL once the program is to hear no more */
 	cl_list_item_t in_owner;
-	struct cm_entry by_handle;
+	struct table_entry by_handle;
 	const void *context;
 	struct cm_callbacks callbacks;
 	ib_pfn_cm_apr_cb_t default_apr;
 	struct cm_terms terms;
-	ib_av_attr_t offered_av; /* that of the LAP which is open */
+	ib_av_attr_t own_offer, peer_offer; /* the path in the last LAP of each side */
 	ib_cm_peer_t peer;
 
 	/* While a request is unanswered: the listen that it came to, if that is still there. */

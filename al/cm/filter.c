@@ -6,7 +6,7 @@
 #include <complib/cl_math.h>
 
 struct cm_service {
-	struct cm_entry in_agent;
+	struct table_entry in_agent;
 	struct cm_agent *agent;
 	uint8_t port_num;
 	cl_qlist_t filters;
@@ -17,7 +17,8 @@ struct cm_service {
 
 static struct cm_service *find_service(struct cm_agent *agent, ib_net64_t id, uint8_t port_num)
 {
-	struct cm_entry *entry = cm_table_find(&agent->services, (struct cm_key){ id, port_num });
+	struct table_entry *entry =
+		table_find(&agent->services, (struct table_key){ id, port_num });
 
 	return entry ? PARENT_STRUCT(entry, struct cm_service, in_agent) : NULL;
 }
@@ -45,7 +46,7 @@ static void drop_if_unused(struct cm_service *service)
 		agent->device->ci->cm->cancel(agent->relay, service->relayed);
 	if (service->claim)
 		mad_release(agent->ports[service->port_num - 1].svc, service->claim);
-	cm_table_remove(&agent->services, &service->in_agent);
+	table_remove(&agent->services, &service->in_agent);
 	cl_free(service);
 }
 
@@ -61,8 +62,8 @@ static struct cm_service *get_service(struct cm_agent *agent, const struct cm_wi
 	service->agent = agent;
 	service->port_num = wish->port_num;
 	cl_qlist_init(&service->filters);
-	cm_table_add(&agent->services, &service->in_agent,
-		     (struct cm_key){ wish->service_id, wish->port_num });
+	table_add(&agent->services, &service->in_agent,
+		  (struct table_key){ wish->service_id, wish->port_num });
 	return service;
 }
 

@@ -125,7 +125,7 @@ static ib_api_status_t listen_on_all(struct _ib_al *al, struct _al_listen *liste
 	for (size_t i = 0; (device = device_get_nth(i)); i++) {
 		ib_api_status_t status = listen_on(device, al, listen, request);
 
-		device_put(device);
+		object_put(&device->object);
 		if (status == IB_SUCCESS || (status == IB_UNSUPPORTED && outcome != IB_SUCCESS))
 			outcome = status;
 		else if (status != IB_NOT_FOUND && status != IB_UNSUPPORTED)

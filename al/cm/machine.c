@@ -1,4 +1,5 @@
 /* The life of a connection, and what this side starts: its messages and its time-outs. */
+#include "../hash.h"
 #include "compiler.h"
 #include "log.h"
 #include "steps.h"
@@ -37,7 +38,7 @@ void cm_machine_init(struct cm_machine *machine, const struct cm_machine_spec *s
 	cl_memclr(machine, sizeof(*machine));
 	machine->spec = *spec;
 	/* A restarted program should not be taken for a repeat of its former self. */
-	machine->next_id = (uint32_t)cm_scramble(spec->seed) % spec->id_count;
+	machine->next_id = (uint32_t)hash_word(spec->seed) % spec->id_count;
 	machine->by_peer_id.seed = machine->by_peer_qpn.seed = spec->seed;
 	cl_qlist_init(&machine->live);
 	cl_qlist_init(&machine->time_wait);
@@ -46,9 +47,9 @@ void cm_machine_init(struct cm_machine *machine, const struct cm_machine_spec *s
 static void release(struct cm_machine *machine, struct cm_conn *conn)
 {
 	mad_timer_clear(&machine->timers, &conn->timer);
-	cm_table_remove(&machine->by_id, &conn->by_id);
-	cm_table_remove(&machine->by_peer_id, &conn->by_peer_id);
-	cm_table_remove(&machine->by_peer_qpn, &conn->by_peer_qpn);
+	table_remove(&machine->by_id, &conn->by_id);
+	table_remove(&machine->by_peer_id, &conn->by_peer_id);
+	table_remove(&machine->by_peer_qpn, &conn->by_peer_qpn);
 	cl_qlist_remove_item(conn->state == CM_TIME_WAIT ? &machine->time_wait : &machine->live,
 			     &conn->in_machine);
 	machine->spec.host->release(conn);
@@ -68,14 +69,14 @@ void cm_machine_destroy(struct cm_machine *machine)
 
 void cm_adopt(struct cm_machine *machine, struct cm_conn *conn)
 {
-	struct cm_key key = { 0 };
+	struct table_key key = { 0 };
 
 	do {
 		machine->next_id = (machine->next_id + 1) % machine->spec.id_count;
 		key.narrow = machine->spec.first_id + machine->next_id;
-	} while (cm_table_find(&machine->by_id, key));
+	} while (table_find(&machine->by_id, key));
 	conn->id = key.narrow;
-	cm_table_add(&machine->by_id, &conn->by_id, key);
+	table_add(&machine->by_id, &conn->by_id, key);
 	cl_qlist_insert_tail(&machine->live, &conn->in_machine);
 }
 
@@ -127,7 +128,7 @@ static void enter_time_wait(struct cm_machine *machine, struct cm_conn *conn, ui
 {
 	uint64_t try_us = MAX(conn->travel_us + conn->patience_us, MIN_TRY_US);
 
-	cm_table_remove(&machine->by_peer_qpn, &conn->by_peer_qpn);
+	table_remove(&machine->by_peer_qpn, &conn->by_peer_qpn);
 	cl_qlist_remove_item(&machine->live, &conn->in_machine);
 	cl_qlist_insert_tail(&machine->time_wait, &conn->in_machine);
 	conn->state = CM_TIME_WAIT;
@@ -216,7 +217,7 @@ void cm_send(struct cm_machine *machine, struct cm_conn *conn, struct cm_msg *ms
 	if (msg->type == CM_REQ || msg->type == CM_REP)
 		conn->qpn = msg->qpn;
 	if (msg->type == CM_DREQ)
-		cm_table_remove(&machine->by_peer_qpn, &conn->by_peer_qpn);
+		table_remove(&machine->by_peer_qpn, &conn->by_peer_qpn);
 	if (msg->type == CM_APR)
 		conn->owes_apr = false;
 	identify(machine, conn, msg);

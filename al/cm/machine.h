@@ -5,8 +5,8 @@
 #pragma once
 
 #include "../mad/timer.h"
+#include "../table.h"
 #include "cm_wire.h"
-#include "table.h"
 
 #include <complib/cl_qlist.h>
 #include <iba/ib_mad.h>
@@ -47,7 +47,7 @@ struct cm_conn {
 	/* The last of each that was sent. */
 	struct cm_packet question, answer;
 	struct mad_timer timer;
-	struct cm_entry by_id, by_peer_id, by_peer_qpn;
+	struct table_entry by_id, by_peer_id, by_peer_qpn;
 	cl_list_item_t in_machine;
 };
 
@@ -92,7 +92,7 @@ struct cm_machine_spec {
 struct cm_machine {
 	struct cm_machine_spec spec;
 	uint32_t next_id;
-	struct cm_table by_id, by_peer_id, by_peer_qpn;
+	struct table by_id, by_peer_id, by_peer_qpn;
 	struct mad_timers timers;
 	cl_qlist_t live, time_wait;
 };

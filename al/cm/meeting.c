@@ -1,4 +1,6 @@
 /* The messages by which two sides meet: REQ and REP, and their SIDR forms. */
+#include "../address.h"
+#include "../hash.h"
 #include "arrival.h"
 #include "compiler.h"
 #include "log.h"
@@ -26,8 +28,8 @@ static NEVER_INLINE void disconnect_stale(const struct arrival *in, struct cm_co
 /* True if the QP that a REQ or REP names had a connection here, which this ends. */
 static bool end_stale(const struct arrival *in)
 {
-	struct cm_key key = { in->msg->ca_guid, in->msg->qpn };
-	struct cm_entry *entry = cm_table_find(&in->machine->by_peer_qpn, key);
+	struct table_key key = { in->msg->ca_guid, in->msg->qpn };
+	struct table_entry *entry = table_find(&in->machine->by_peer_qpn, key);
 	struct cm_conn *stale;
 
 	if (!entry)
@@ -49,13 +51,13 @@ static void meet_peer(const struct arrival *in, struct cm_conn *conn)
 	conn->peer_id = msg->sender_id;
 	conn->peer_qpn = msg->qpn;
 	if (!in->machine->spec.is_relayed)
-		cm_table_add(&in->machine->by_peer_qpn, &conn->by_peer_qpn,
-			     (struct cm_key){ msg->ca_guid, msg->qpn });
+		table_add(&in->machine->by_peer_qpn, &conn->by_peer_qpn,
+			  (struct table_key){ msg->ca_guid, msg->qpn });
 }
 
-static void become_passive(const struct arrival *in, struct cm_conn *conn, struct cm_key key)
+static void become_passive(const struct arrival *in, struct cm_conn *conn, struct table_key key)
 {
-	cm_table_add(&in->machine->by_peer_id, &conn->by_peer_id, key);
+	table_add(&in->machine->by_peer_id, &conn->by_peer_id, key);
 	conn->to = *in->event.from;
 	conn->service_id = in->msg->service_id;
 	cm_report(in, conn);
@@ -70,9 +72,8 @@ static NEVER_INLINE struct cm_conn *admit(const struct arrival *in)
 		cm_adopt(in->machine, conn);
 		return conn;
 	}
-	log_debug("refused a %s for service %08x%08x, for reason %u", cm_type_name(in->msg->type),
-		  (uint32_t)(cl_ntoh64(in->msg->service_id) >> 32),
-		  (uint32_t)cl_ntoh64(in->msg->service_id), refusal.status);
+	log_debug("refused a %s for service " ID_FORMAT ", for reason %u",
+		  cm_type_name(in->msg->type), ID_HALVES(in->msg->service_id), refusal.status);
 	if (in->msg->type == CM_SIDR_REQ) {
 		bool is_unknown = refusal.status == cl_ntoh16(IB_REJ_INVALID_SID);
 
@@ -103,7 +104,7 @@ static bool stays_active(const struct arrival *in, const struct cm_conn *rival)
 	const struct cm_path *path = &in->msg->primary;
 	uint64_t ours = cl_ntoh64(in->machine->spec.ca_guid), theirs = cl_ntoh64(in->msg->ca_guid);
 
-	if (!cl_memcmp(&path->sender_gid, &path->receiver_gid, sizeof(path->sender_gid)))
+	if (same_gid(&path->sender_gid, &path->receiver_gid))
 		return false;
 	return ours != theirs ? ours > theirs : rival->qpn > in->msg->qpn;
 }
@@ -138,7 +139,7 @@ static void repeated_req(const struct arrival *in, struct cm_conn *conn)
 
 void cm_on_req(const struct arrival *in)
 {
-	struct cm_key key = { in->msg->ca_guid, in->msg->sender_id };
+	struct table_key key = { in->msg->ca_guid, in->msg->sender_id };
 	struct cm_conn *conn = cm_find_by_peer(in->machine, key);
 	ib_rej_status_t fault = fault_in_req(in->msg);
 
@@ -182,15 +183,15 @@ void cm_on_rep(const struct arrival *in)
 }
 
 /* A SIDR request has no GUID, so its sender is known by its address. */
-static struct cm_key sidr_key(const struct arrival *in)
+static struct table_key sidr_key(const struct arrival *in)
 {
 	const ib_av_attr_t *av = &in->event.from->av;
-	uint64_t sender = cm_scramble((uint64_t)av->dlid << 8 | av->port_num);
+	uint64_t sender = hash_word((uint64_t)av->dlid << 8 | av->port_num);
 
 	if (av->grh_valid)
-		sender = cm_scramble(sender + av->grh.dest_gid.unicast.prefix) +
+		sender = hash_word(sender + av->grh.dest_gid.unicast.prefix) +
 			 av->grh.dest_gid.unicast.interface_id;
-	return (struct cm_key){ sender, in->msg->sender_id };
+	return (struct table_key){ sender, in->msg->sender_id };
 }
 
 void cm_on_sidr_req(const struct arrival *in)

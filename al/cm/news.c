@@ -180,8 +180,8 @@ static ib_apr_status_t take_lap(struct connection *connection, const struct cm_e
 	cm_path_from_wire(&event->msg->alternate, event->from, connection->terms.pkey,
 			  connection->terms.av.conn.path_mtu, &news->lap.alt_path);
 	if (connection->callbacks.lap)
-		status = cm_terms_offer(connection, &news->lap.alt_path);
-	connection->offered_av.conn.local_ack_timeout = (uint8_t)event->msg->alternate.ack_timeout;
+		status = cm_terms_offer(connection, &news->lap.alt_path, &connection->peer_offer);
+	connection->peer_offer.conn.local_ack_timeout = (uint8_t)event->msg->alternate.ack_timeout;
 	switch (status) {
 	case IB_SUCCESS:
 		return IB_AP_SUCCESS;
@@ -207,7 +207,7 @@ static void take_apr(const struct connection *connection, const struct cm_msg *m
 		.qp_context = connection->context,
 	};
 	if (news->apr.apr_status == IB_AP_SUCCESS)
-		news->apr.cm_status = cm_terms_load_offer(connection);
+		news->apr.cm_status = cm_terms_load_offer(connection, &connection->own_offer);
 }
 
 static void post(struct news *news)
@@ -308,7 +308,8 @@ void cm_news_report(struct cm_machine *machine, struct cm_conn *conn, const stru
 	}
 	news = begin_news(connection, event);
 	if (!news) {
-		if (!qp)
+		/* Nobody else will end a request that the program has not heard of. */
+		if (connection->listen)
 			cm_connection_abandon(connection, IB_REJ_INSUF_RESOURCES);
 		return;
 	}

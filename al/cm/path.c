@@ -5,7 +5,6 @@
 
 /* 67 ms: the passive side may send at once, and its retries must outlast the other's callback. */
 #define MIN_ACK_TIMEOUT 14
-#define EXACTLY (IB_PATH_SELECTOR_EXACTLY << 6)
 
 uint8_t cm_path_ack_timeout(uint32_t round_trip, uint32_t ack_delay)
 {
@@ -18,9 +17,7 @@ uint8_t cm_path_ack_timeout(uint32_t round_trip, uint32_t ack_delay)
 
 static const ib_port_attr_t *port_with_gid(const ib_ca_attr_t *ca, const ib_gid_t *gid)
 {
-	static const ib_gid_t unused;
-
-	if (same_gid(gid, &unused))
+	if (gid_is_zero(gid))
 		return NULL;
 	for (const ib_port_attr_t *port = ca->p_port_attr; port < ca->p_port_attr + ca->num_ports;
 	     port++)
@@ -40,7 +37,7 @@ static bool find_partition(const ib_port_attr_t *port, ib_net16_t pkey, uint16_t
 			continue;
 		*index = i;
 		found = true;
-		if (port->p_pkey_table[i] & CL_HTON16(0x8000))
+		if (port->p_pkey_table[i] & PKEY_FULL_MEMBER)
 			break;
 	}
 	return found;
@@ -142,7 +139,8 @@ void cm_path_from_wire(const struct cm_path *wire, const ib_mad_peer_t *from, ib
 	path->tclass = (uint8_t)wire->tclass;
 	path->num_path = IB_PATH_REC_REVERSIBLE;
 	path->pkey = pkey;
-	path->mtu = EXACTLY | mtu;
-	path->rate = (uint8_t)(EXACTLY | wire->rate);
-	path->pkt_life = (uint8_t)(EXACTLY | (wire->ack_timeout - (wire->ack_timeout > 0)));
+	path->mtu = ib_sa_select(IB_PATH_SELECTOR_EXACTLY, mtu);
+	path->rate = ib_sa_select(IB_PATH_SELECTOR_EXACTLY, (uint8_t)wire->rate);
+	path->pkt_life =
+		ib_sa_select(IB_PATH_SELECTOR_EXACTLY, (uint8_t)(MAX(wire->ack_timeout, 1) - 1));
 }

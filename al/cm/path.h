@@ -1,17 +1,8 @@
 /* Paths in their three forms: a program's record, a message's fields, and an address vector. */
 #pragma once
 
+#include "../address.h"
 #include "agent.h"
-
-static inline bool same_gid(const ib_gid_t *one, const ib_gid_t *other)
-{
-	return !cl_memcmp(one, other, sizeof(*one));
-}
-
-static inline bool same_partition(ib_net16_t one, ib_net16_t other)
-{
-	return !((one ^ other) & CL_HTON16(0x7fff));
-}
 
 /* `lid` is in host order. */
 static inline bool port_has_lid(const ib_port_attr_t *port, uint32_t lid)

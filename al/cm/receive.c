@@ -1,4 +1,5 @@
 /* Takes each packet in, and deals with the messages between sides that have met. */
+#include "../hash.h"
 #include "arrival.h"
 #include "log.h"
 
@@ -18,7 +19,7 @@ static void on_rtu(const struct arrival *in)
 static void on_rej(const struct arrival *in)
 {
 	const struct cm_msg *msg = in->msg;
-	struct cm_key key = { .narrow = msg->sender_id };
+	struct table_key key = { .narrow = msg->sender_id };
 	struct cm_conn *conn;
 
 	cl_memcpy(&key.wide, msg->info, sizeof(key.wide));
@@ -98,17 +99,6 @@ static void on_drep(const struct arrival *in)
 		cm_drop(in, "no DREQ awaits it");
 }
 
-static uint64_t digest_of(const struct cm_packet *packet)
-{
-	uint64_t digest = packet->header.trans_id, word;
-
-	for (size_t at = 0; at < sizeof(packet->body); at += sizeof(word)) {
-		cl_memcpy(&word, packet->body + at, sizeof(word));
-		digest = cm_scramble(digest + word);
-	}
-	return digest;
-}
-
 /* Linux gives all the LAPs of a connection one transaction ID; we count upwards. */
 static bool is_outdated(const struct cm_conn *conn, const struct cm_msg *lap)
 {
@@ -121,7 +111,8 @@ static bool is_outdated(const struct cm_conn *conn, const struct cm_msg *lap)
 static void on_lap(const struct arrival *in)
 {
 	struct cm_conn *conn = cm_find_addressee(in);
-	uint64_t digest = digest_of(in->event.packet);
+	uint64_t digest =
+		hash_bytes(in->msg->tid, in->event.packet->body, sizeof(in->event.packet->body));
 
 	if (!conn || !cm_is_in(conn, CM_STATE(REP_SENT) | CM_STATE(ESTABLISHED))) {
 		cm_reply_with(in, CM_APR, IB_AP_INVALID_COMM_ID);

@@ -31,8 +31,7 @@ static ib_api_status_t take_paths(struct connection *connection, const ib_cm_req
 	cm_path_to_wire(request->p_primary_path, &terms->av, ack_delay, &msg->primary);
 	if (!request->p_alt_path)
 		return IB_SUCCESS;
-	status = cm_terms_offer(connection, request->p_alt_path);
-	terms->alt_av = connection->offered_av;
+	status = cm_terms_offer(connection, request->p_alt_path, &terms->alt_av);
 	cm_path_to_wire(request->p_alt_path, &terms->alt_av, ack_delay, &msg->alternate);
 	return status;
 }
@@ -173,7 +172,7 @@ static ib_api_status_t start_sidr(const ib_cm_req_t *request)
 	if (!device)
 		return status == IB_INVALID_AL_HANDLE ? status : IB_INVALID_GID;
 	status = start_on(device, request);
-	device_put(device);
+	object_put(&device->object);
 	return status;
 }
 
@@ -203,7 +202,8 @@ ib_api_status_t AL_API ib_cep_req(ib_cep_handle_t h_cep, const ib_cep_qp_t *p_qp
 	    p_cm_req->qp_type != IB_QPT_UNRELIABLE_DGRM)
 		return REFUSE(IB_INVALID_SETTING, "%s: qp_type must be RC, UC or UD", __func__);
 	cm_lock();
-	owner->told = *p_qp;
+	if (!cm_first_connection(owner))
+		owner->told = *p_qp;
 	status = start(owner, p_cm_req);
 	cm_unlock();
 	return status;

@@ -1,6 +1,8 @@
 /* From messages to a QP's settings. */
 #include "terms.h"
 
+#include "../hash.h"
+
 #include <complib/cl_math.h>
 #include <complib/cl_timer.h>
 
@@ -8,7 +10,7 @@ uint32_t cm_terms_new_psn(void)
 {
 	static uint64_t state;
 
-	state = cm_scramble(state + cl_get_tick_count());
+	state = hash_word(state + cl_get_tick_count());
 	return state & 0xffffff;
 }
 
@@ -65,7 +67,7 @@ static ib_rej_status_t take_path(struct connection *connection, const struct cm_
 ib_rej_status_t cm_terms_from_req(struct connection *connection, const struct cm_event *req,
 				  ib_cm_req_rec_t *record)
 {
-	static const ib_gid_t none;
+
 	const struct cm_msg *msg = req->msg;
 	struct cm_terms *terms = &connection->terms;
 	ib_rej_status_t reason;
@@ -74,7 +76,7 @@ ib_rej_status_t cm_terms_from_req(struct connection *connection, const struct cm
 	terms->type = msg->transport == CM_RC ? IB_QPT_RELIABLE_CONN : IB_QPT_UNRELIABLE_CONN;
 	terms->pkey = cl_hton16((uint16_t)msg->pkey);
 	reason = take_path(connection, req, false, &record->primary_path);
-	if (!reason && (msg->alternate.sender_lid || !same_gid(&msg->alternate.sender_gid, &none)))
+	if (!reason && (msg->alternate.sender_lid || !gid_is_zero(&msg->alternate.sender_gid)))
 		reason = take_path(connection, req, true, &record->alt_path);
 	if (reason)
 		return reason;
@@ -102,7 +104,8 @@ void cm_terms_from_rep(struct connection *connection, const struct cm_msg *rep)
 		terms->alt_av.port_num = 0;
 }
 
-ib_api_status_t cm_terms_offer(struct connection *connection, const ib_path_rec_t *path)
+ib_api_status_t cm_terms_offer(const struct connection *connection, const ib_path_rec_t *path,
+			       ib_av_attr_t *av)
 {
 	ib_path_rec_t kept = *path;
 	uint16_t pkey_index;
@@ -112,7 +115,7 @@ ib_api_status_t cm_terms_offer(struct connection *connection, const ib_path_rec_
 	/* A QP has one of each for both paths. */
 	kept.pkey = connection->terms.pkey;
 	kept.mtu = connection->terms.av.conn.path_mtu;
-	return cm_path_resolve(connection->agent, &kept, &connection->offered_av, &pkey_index);
+	return cm_path_resolve(connection->agent, &kept, av, &pkey_index);
 }
 
 static ib_api_status_t move_qp(const struct connection *connection, ib_qp_state_t state)
@@ -190,23 +193,25 @@ ib_api_status_t cm_terms_start_qp(const struct connection *connection, ib_access
 	return status == IB_SUCCESS ? step_qp(connection, IB_QPS_RTS, access) : status;
 }
 
-ib_api_status_t cm_terms_load_offer(const struct connection *connection)
+ib_api_status_t cm_terms_load_offer(const struct connection *connection, const ib_av_attr_t *av)
 {
 	const ib_qp_mod_t mod = {
 		.req_state = IB_QPS_RTS,
 		.state.rts = { .opts = IB_MOD_QP_ALTERNATE_AV | IB_MOD_QP_APM_STATE,
-			       .alternate_av = connection->offered_av,
+			       .alternate_av = *av,
 			       .apm_state = IB_APM_REARM },
 	};
 
-	return ib_modify_qp(connection->owner->qp, &mod);
+	return connection->owner->qp ? ib_modify_qp(connection->owner->qp, &mod) : IB_SUCCESS;
 }
 
 void cm_terms_follow_qp(struct connection *connection)
 {
+	bool may_have_moved = connection->terms.alt_av.port_num || connection->own_offer.port_num ||
+			      connection->peer_offer.port_num;
 	ib_qp_attr_t attr;
 
-	if ((connection->terms.alt_av.port_num || connection->offered_av.port_num) &&
+	if (may_have_moved && connection->owner->qp &&
 	    ib_query_qp(connection->owner->qp, &attr) == IB_SUCCESS && attr.primary_av.port_num)
 		connection->conn.to.av = attr.primary_av;
 }

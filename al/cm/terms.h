@@ -1,5 +1,4 @@
-/* What two sides agree for a connection's QP, and setting the QP to it. All of it needs the lock.
- */
+/* What two sides agree for a connection's QP, and setting the QP to it. It needs the lock. */
 #pragma once
 
 #include "connection.h"
@@ -13,8 +12,9 @@ ib_rej_status_t cm_terms_from_req(struct connection *connection, const struct cm
 				  ib_cm_req_rec_t *record);
 void cm_terms_from_rep(struct connection *connection, const struct cm_msg *rep);
 
-/* Checks a path that a LAP of either side offers, and keeps it as offered_av. */
-ib_api_status_t cm_terms_offer(struct connection *connection, const ib_path_rec_t *path);
+/* Checks an alternate path that either side offers, and gives its address. */
+ib_api_status_t cm_terms_offer(const struct connection *connection, const ib_path_rec_t *path,
+			       ib_av_attr_t *av);
 
 /* The step to INIT, RTR or RTS. */
 void cm_terms_step(const struct connection *connection, ib_qp_state_t state, ib_access_t access,
@@ -26,8 +26,8 @@ ib_api_status_t cm_terms_init_qp(const struct connection *connection, ib_access_
 /* Takes the QP, if there is one, from INIT to RTS. */
 ib_api_status_t cm_terms_start_qp(const struct connection *connection, ib_access_t access);
 
-/* Makes offered_av the QP's alternate path. */
-ib_api_status_t cm_terms_load_offer(const struct connection *connection);
+/* Makes it the alternate path of the QP, if there is one. */
+ib_api_status_t cm_terms_load_offer(const struct connection *connection, const ib_av_attr_t *av);
 
 /* Aims messages along the path that the QP is now on. */
 void cm_terms_follow_qp(struct connection *connection);

@@ -1,5 +1,4 @@
-/* ibal.sys as an export driver: the system loads it with its first user, and unloads it after its
- * last. */
+/* ibal.sys as an export driver: loaded with its first user, and unloaded after its last. */
 #include <ntddk.h>
 
 #include "../pool.h"

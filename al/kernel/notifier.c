@@ -28,8 +28,7 @@ void notifier_init(struct _ib_cq *cq)
 	cl_os_dpc_init(&cq->notifier.dpc, run);
 }
 
-/* A DPC that is queued while it runs could start on another processor, so `run` does that itself.
- */
+/* A DPC that is queued while it runs could start on another processor, so `run` queues it. */
 void notifier_post(struct _ib_cq *cq)
 {
 	struct notifier *notifier = &cq->notifier;

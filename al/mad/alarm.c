@@ -26,13 +26,12 @@ static void expire(struct mad_timer *timer)
 	mad_event_post(&alarm->event, alarm->event.svc, &alarm_type);
 }
 
-static bool cancel(struct mad_alarm *alarm)
+static void cancel(struct mad_alarm *alarm)
 {
 	if (!alarm->timer.link && !mad_event_cancel(&alarm->event))
-		return false;
+		return;
 	mad_clear_timer(&alarm->timer);
 	unlist(&alarm->event);
-	return true;
 }
 
 void mad_alarm_set(ib_mad_svc_handle_t svc, struct mad_alarm *alarm, uint64_t delay_us,
@@ -50,16 +49,6 @@ void mad_alarm_set(ib_mad_svc_handle_t svc, struct mad_alarm *alarm, uint64_t de
 		mad_set_timer(&alarm->timer, mad_now() + delay_us);
 	}
 	mad_leave();
-}
-
-bool mad_alarm_cancel(struct mad_alarm *alarm)
-{
-	bool cancelled;
-
-	mad_lock();
-	cancelled = cancel(alarm);
-	mad_unlock();
-	return cancelled;
 }
 
 void mad_alarms_drop(struct _al_mad_svc *svc)

@@ -1,6 +1,7 @@
 /* Services that send and receive elements, over the zero-copy calls. */
 #include "element.h"
 
+#include "../address.h"
 #include "../av.h"
 #include "../qp.h"
 #include "post.h"
@@ -91,8 +92,7 @@ static ib_api_status_t take_content(const struct _al_mad_svc *svc, struct mad_el
 	send->rmpp = wants_rmpp(svc, visible);
 	send->buf.hdr_len =
 		send->rmpp ? ib_class_rmpp_hdr_size(visible->p_mad_buf->mgmt_class) : MAD_HDR_SIZE;
-	/* A program may ask for a short element, or get a short response, and then fill all of it.
-	 */
+	/* A program may ask for a short element, or get a short response, and then fill it all. */
 	if (!send->rmpp && own_buffer && size <= sizeof(element->small))
 		size = size == sizeof(ib_gmp_t) ? MAD_BLOCK_SIZE : MAX(size, MAD_BLOCK_SIZE);
 	if (size < send->buf.hdr_len)
@@ -111,8 +111,7 @@ static void take_grh(const struct mad_element *element, ib_av_attr_t *av)
 	av->grh_valid = TRUE;
 	av->grh = *grh;
 	/* An element that is sent as it was received goes back to its sender. */
-	if (element->has_arrival &&
-	    !cl_memcmp(&grh->dest_gid, &element->arrived_at, sizeof(grh->dest_gid)))
+	if (element->has_arrival && same_gid(&grh->dest_gid, &element->arrived_at))
 		mad_turn_grh(grh, &av->grh);
 }
 

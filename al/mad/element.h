@@ -12,8 +12,7 @@ struct mad_element {
 	uint32_t room;
 	void *large; /* the buffer, if `small` is too short */
 	ib_grh_t grh;
-	/* Where a received element arrived, so that sending it again can be told from readdressing.
-	 */
+	/* Where it was received, which tells sending it back from readdressing it. */
 	bool has_arrival;
 	ib_gid_t arrived_at;
 	_Alignas(8) uint8_t small[sizeof(ib_gmp_t)];

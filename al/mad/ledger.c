@@ -3,6 +3,7 @@
 
 #include "element.h"
 #include "engine.h"
+#include "match.h"
 #include "port.h"
 #include "reassembly.h"
 #include "recv.h"
@@ -22,7 +23,7 @@ bool mad_init(void)
 {
 	ledger_init(&process_ledger);
 	mad_bufs_init();
-	mad_sends_init();
+	mad_match_init();
 	mad_reassembly_init();
 	return mad_engine_init() && mad_ports_init();
 }

@@ -24,8 +24,7 @@ ib_api_status_t mad_qp_create(ib_pd_handle_t pd, const ib_qp_create_t *request, 
 struct mad_svc_spec {
 	/* The service dies with any of these, of which one is the device or descends from it. */
 	struct object *parents[MAX_PARENTS];
-	/* An ancestor, whose closing frees the buffers that are left; NULL to free them yourself.
-	 */
+	/* An ancestor, whose closing frees the buffers that are left; or NULL. */
 	struct _ib_al *al;
 	struct device *device;
 	uint8_t port_num, qp;
@@ -37,8 +36,7 @@ struct mad_svc_spec {
 /* May block. *result is set before the first callback. End it with ib_close_mad_svc(). */
 ib_api_status_t mad_svc_open(const struct mad_svc_spec *spec, ib_mad_svc_handle_t *result);
 
-/* A node-wide claim on the service's port. These may block. One that is left ends with the service.
- */
+/* A node-wide claim on the service's port. These may block. It ends with the service. */
 struct mad_claim;
 ib_api_status_t mad_claim(ib_mad_svc_handle_t svc, ib_ci_claim_attr_t *attr,
 			  struct mad_claim **result);
@@ -47,21 +45,14 @@ uint32_t mad_release(ib_mad_svc_handle_t svc, struct mad_claim *claim);
 
 /*
  * Sends 256 bytes once, exactly as they are, with no buffer and no completion. It also works while
- * the service is doomed but not yet destroyed, as do the next two.
+ * the service is doomed but not yet destroyed, as does the next.
  */
 void mad_send_once(ib_mad_svc_handle_t svc, const ib_mad_peer_t *addr, const void *mad);
 
-/*
- * Takes a posted send back at once. True if no callback will come for it; false if one has begun.
- * A send of the CM class with resp_expected repeats until this is called, or its tries run out.
- */
+/* Takes a posted send back at once. True if no callback will come; false if one has begun. */
 bool mad_withdraw(ib_mad_send_buf_t *buf);
 
-/* Makes a posted request's present try its last, ending timeout_ms from now, as an MRA asks. */
-void mad_extend(ib_mad_send_buf_t *buf, uint32_t timeout_ms);
-
-/* Makes an element of a receive, as ib_put_mad() takes, and frees the receive. NULL without memory.
- */
+/* Makes an element of a receive, for ib_put_mad(), and frees the receive. NULL without memory. */
 ib_mad_element_t *mad_element_from(struct _ib_al *al, ib_mad_recv_wc_t *recv);
 
 /* Gives a cleared element of 256 bytes, as ib_put_mad() takes. NULL without memory. */
@@ -89,5 +80,3 @@ struct mad_alarm {
 /* Sets or moves it. */
 void mad_alarm_set(ib_mad_svc_handle_t svc, struct mad_alarm *alarm, uint64_t delay_us,
 		   void (*ring)(struct mad_alarm *alarm));
-/* True if it was set, and now will not ring. */
-bool mad_alarm_cancel(struct mad_alarm *alarm);

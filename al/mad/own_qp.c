@@ -109,9 +109,11 @@ ib_api_status_t mad_qp_create(ib_pd_handle_t pd, const ib_qp_create_t *request, 
 		.census = &pd->ca->device->census.qps,
 		.limit = pd->ca->limits.max_qps,
 	};
-	ib_api_status_t status = special_qp_check(request);
+	ib_api_status_t status = ca_check_verbs(pd->ca);
 	struct _ib_qp *qp;
 
+	if (status == IB_SUCCESS)
+		status = special_qp_check(request);
 	if (status != IB_SUCCESS)
 		return status;
 	qp = special_qp_begin(&spec, IB_QPT_MAD, &own_ops, sizeof(struct own_qp), &status);

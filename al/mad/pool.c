@@ -189,7 +189,7 @@ ib_api_status_t AL_API ib_reg_mad_pool(ib_pool_handle_t h_pool, ib_pd_handle_t h
 	if (!p_pool_key)
 		return REFUSE_NULL();
 	mad_lock();
-	same_instance = mad_instance_of(h_pd)->mad == h_pool->ledger;
+	same_instance = h_pd->ca->al->mad == h_pool->ledger;
 	mad_unlock();
 	if (!same_instance)
 		return REFUSE(IB_INVALID_PD_HANDLE, "%s: the PD is another instance's", __func__);

@@ -35,8 +35,7 @@ bool mad_ports_init(void);
 
 ib_api_status_t mad_port_get(struct device *device, uint8_t port_num, uint8_t qp,
 			     struct mad_port **result);
-/* Opens a port of a program's own: `open` builds the adapter's side, which the caller later ends.
- */
+/* Opens a port of a program's own: `open` builds the adapter's side, which the caller ends. */
 ib_api_status_t mad_port_adopt(struct device *device,
 			       ib_api_status_t (*open)(ib_ci_mad_port_t *ci,
 						       cl_waitobj_handle_t wait_obj),

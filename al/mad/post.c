@@ -1,11 +1,10 @@
 /* Send buffers, and the calls that post, await and cancel them. */
 #include "post.h"
 
+#include "../address.h"
 #include "../ca.h"
 
 #include <complib/cl_math.h>
-
-#define MAX_SL 15
 
 static void free_send(struct _al_mad_send *send)
 {
@@ -114,6 +113,7 @@ static ib_api_status_t check_send(const struct _al_mad_svc *svc, const struct _a
 	const ib_mad_send_buf_t *buf = &send->buf;
 	bool local = buf->send_opt & IB_SEND_OPT_LOCAL;
 	uint8_t mgmt_class = buf->mad->mgmt_class;
+	ib_api_status_t status;
 
 	if (buf->data_len > send->data_room)
 		return REFUSE(IB_INVALID_SETTING, "the MAD has %u bytes of data, and room for %u",
@@ -129,12 +129,9 @@ static ib_api_status_t check_send(const struct _al_mad_svc *svc, const struct _a
 	if (!mad_svc_is_raw(svc) && ib_class_is_smp(mgmt_class) != svc->port->is_qp0)
 		return REFUSE(IB_INVALID_SETTING, "class %#x does not travel on this QP",
 			      mgmt_class);
-	if (buf->addr.av.sl > MAX_SL)
-		return REFUSE(IB_INVALID_SETTING, "sl is %u; the limit is %d", buf->addr.av.sl,
-			      MAX_SL);
-	if (svc->port->needs_grh && !buf->addr.av.grh_valid)
-		return REFUSE(IB_INVALID_SETTING, "the port is RoCE, so an address needs a GRH");
-	return check_lengths(send->rmpp, buf->hdr_len, buf->data_len);
+	status = check_address(&buf->addr.av, svc->port->needs_grh);
+	return status == IB_SUCCESS ? check_lengths(send->rmpp, buf->hdr_len, buf->data_len)
+				    : status;
 }
 
 static ib_api_status_t ask_own_agent(const struct device *device, uint8_t port_num,
@@ -155,9 +152,8 @@ ib_api_status_t AL_API ib_local_mad(ib_ca_handle_t h_ca, uint8_t port_num, const
 	REQUIRE_HANDLE(h_ca, &ca_type);
 	if (!p_mad_in || !p_mad_out)
 		return REFUSE_NULL();
-	if (port_num == 0 || port_num > h_ca->limits.num_ports)
-		return REFUSE(IB_INVALID_PORT, "there is no port %u: the CA has 1 to %u", port_num,
-			      h_ca->limits.num_ports);
+	if (ca_check_port(h_ca, port_num) != IB_SUCCESS)
+		return IB_INVALID_PORT;
 	return ask_own_agent(h_ca->device, port_num, p_mad_in, MAD_BLOCK_SIZE, p_mad_out);
 }
 
@@ -349,16 +345,4 @@ bool mad_withdraw(ib_mad_send_buf_t *buf)
 		store_release(&send->state, SEND_IDLE);
 	mad_unlock();
 	return withdrawn;
-}
-
-void mad_extend(ib_mad_send_buf_t *buf, uint32_t timeout_ms)
-{
-	struct _al_mad_send *send = mad_send_of(buf);
-
-	mad_enter();
-	if (is_posted(send) && send->awaits_response) {
-		mad_send_extend(send, mad_now() + (uint64_t)timeout_ms * 1000);
-		mad_nudge();
-	}
-	mad_unlock();
 }

@@ -1,6 +1,8 @@
 /* Incoming RMPP transfers. */
 #include "reassembly.h"
 
+#include "../hash.h"
+#include "match.h"
 #include "route.h"
 #include "transmit.h"
 
@@ -73,16 +75,7 @@ static uint32_t number_of(const struct mad_buf *buf)
 
 static uint64_t fingerprint_of(const struct mad_buf *buf)
 {
-	uint64_t sum = 0;
-
-	for (size_t i = 0; i < MAD_BLOCK_SIZE; i += sizeof(uint64_t)) {
-		uint64_t word;
-
-		cl_memcpy(&word, buf->packet.mad + i, sizeof(word));
-		sum = (sum ^ word) * CL_CONST64(0x9e3779b97f4a7c15);
-		sum ^= sum >> 32;
-	}
-	return sum;
+	return hash_bytes(0, buf->packet.mad, MAD_BLOCK_SIZE);
 }
 
 /* The transfer is no longer unfinished. Gives its segments, which still count as held. */

@@ -132,7 +132,7 @@ void mad_turn_grh(const ib_grh_t *received, ib_grh_t *reply)
 		.dest_gid = received->src_gid,
 	};
 	/* A group cannot be a source. */
-	if (received->dest_gid.raw[0] != 0xff)
+	if (!ib_gid_is_multicast(&received->dest_gid))
 		reply->src_gid = received->dest_gid;
 }
 

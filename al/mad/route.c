@@ -1,6 +1,7 @@
 /* Judges each incoming packet, and finds its service, its request or its transfer. */
 #include "route.h"
 
+#include "match.h"
 #include "reassembly.h"
 #include "transmit.h"
 

@@ -1,124 +1,16 @@
 /* The life of a send. */
 #include "send.h"
 
+#include "match.h"
 #include "reassembly.h"
 #include "transmit.h"
 
 #include <complib/cl_math.h>
 
-#define TID_BITS 12
 #define DEFAULT_TIMEOUT_MS 1000
 #define MAX_ACK_WAIT_US 2000000
 #define DEFAULT_RMPP_RETRIES 5
 #define FIRST_BUSY_PAUSE_US 2000
-#define FIRST_MULTICAST_LID 0xc000
-
-/* The sends that a packet may concern. Each chain has the newest first. */
-static struct _al_mad_send *by_tid[1 << TID_BITS];
-
-void mad_sends_init(void)
-{
-	cl_memclr((void *)by_tid, sizeof(by_tid));
-}
-
-static struct _al_mad_send **chain_for(ib_net64_t tid)
-{
-	return &by_tid[mad_hash(tid, TID_BITS)];
-}
-
-static void index_send(struct _al_mad_send *send)
-{
-	send->link_by_tid = chain_for(send->tid);
-	send->next_by_tid = *send->link_by_tid;
-	if (send->next_by_tid)
-		send->next_by_tid->link_by_tid = &send->next_by_tid;
-	*send->link_by_tid = send;
-}
-
-static void unindex_send(struct _al_mad_send *send)
-{
-	if (!send->link_by_tid)
-		return;
-	*send->link_by_tid = send->next_by_tid;
-	if (send->next_by_tid)
-		send->next_by_tid->link_by_tid = send->link_by_tid;
-	send->link_by_tid = NULL;
-}
-
-static bool same_gid(const ib_gid_t *a, const ib_gid_t *b)
-{
-	return !cl_memcmp(a, b, sizeof(*a));
-}
-
-static bool came_from_target(const struct _al_mad_send *send, const ib_ci_mad_buf_t *packet)
-{
-	const ib_av_attr_t *av = &send->buf.addr.av;
-	bool has_grh = packet->wc.recv.ud.recv_opt & IB_RECV_OPT_GRH_VALID;
-
-	/* Neither a route nor a group says who will answer. */
-	if (send->buf.mad->mgmt_class == IB_MCLASS_SUBN_DIR ||
-	    (av->grh_valid && av->grh.dest_gid.raw[0] == 0xff))
-		return true;
-	if (av->grh_valid && has_grh && !same_gid(&av->grh.dest_gid, &packet->grh.src_gid))
-		return false;
-	return !(packet->wc.valid & IB_WC_VALID_REMOTE_LID) ||
-	       av->dlid == packet->wc.recv.ud.remote_lid ||
-	       cl_ntoh16(av->dlid) >= FIRST_MULTICAST_LID;
-}
-
-static bool concerns(const struct _al_mad_send *send, const struct mad_port *port,
-		     const struct mad_buf *buf)
-{
-	const ib_mad_t *mad = buf->link.mad;
-
-	return send->tid == mad->trans_id && send->port == port &&
-	       send->buf.mad->mgmt_class == mad->mgmt_class && came_from_target(send, &buf->packet);
-}
-
-struct _al_mad_send *mad_find_request(const struct mad_port *port, const struct mad_buf *buf)
-{
-	struct _al_mad_send *oldest = NULL;
-
-	for (struct _al_mad_send *send = *chain_for(buf->link.mad->trans_id); send;
-	     send = send->next_by_tid)
-		if (send->awaits_response && concerns(send, port, buf))
-			oldest = send;
-	return oldest;
-}
-
-struct _al_mad_send *mad_find_transfer(const struct mad_port *port, const struct mad_buf *buf)
-{
-	const ib_mad_t *mad = buf->link.mad;
-
-	for (struct _al_mad_send *send = *chain_for(mad->trans_id); send; send = send->next_by_tid)
-		if (send->rmpp &&
-		    ((send->buf.mad->method ^ mad->method) & IB_MAD_METHOD_RESP_MASK) &&
-		    concerns(send, port, buf))
-			return send;
-	return NULL;
-}
-
-/* Whether a receiver could not tell the segments of two RMPP sends apart. */
-static bool are_twins(const struct _al_mad_send *a, const struct _al_mad_send *b)
-{
-	const ib_av_attr_t *a_av = &a->buf.addr.av, *b_av = &b->buf.addr.av;
-
-	return a->tid == b->tid && a->port == b->port &&
-	       a->buf.mad->mgmt_class == b->buf.mad->mgmt_class &&
-	       ib_mad_is_response(a->buf.mad) == ib_mad_is_response(b->buf.mad) &&
-	       a->buf.addr.remote_qp == b->buf.addr.remote_qp && a_av->dlid == b_av->dlid &&
-	       (!a_av->grh_valid || !b_av->grh_valid ||
-		same_gid(&a_av->grh.dest_gid, &b_av->grh.dest_gid));
-}
-
-static bool has_twin(const struct _al_mad_send *send)
-{
-	for (const struct _al_mad_send *other = *chain_for(send->tid); other;
-	     other = other->next_by_tid)
-		if (other->rmpp && are_twins(send, other))
-			return true;
-	return false;
-}
 
 static void run_completion(struct mad_event *event)
 {
@@ -162,7 +54,7 @@ void mad_send_stop(struct _al_mad_send *send)
 	if (send->inbound)
 		mad_transfer_stop(send->inbound);
 	mad_clear_timer(&send->timer);
-	unindex_send(send);
+	mad_match_remove(send);
 	cl_qlist_remove_item(&send->svc->sends, &send->in_owner);
 }
 
@@ -330,14 +222,6 @@ void mad_send_answered(struct _al_mad_send *send, struct mad_recv *response)
 	mad_send_finish(send, IB_WCS_SUCCESS);
 }
 
-void mad_send_extend(struct _al_mad_send *send, uint64_t deadline)
-{
-	send->retries_left = 0;
-	send->end_of_try = deadline;
-	if (!send->transferring)
-		mad_set_timer(&send->timer, deadline);
-}
-
 static ib_net64_t wire_tid(const struct _al_mad_svc *svc, const ib_mad_t *mad)
 {
 	if (ib_mad_is_response(mad) || mad->mgmt_class == IB_MCLASS_COMM_MGMT ||
@@ -367,7 +251,7 @@ ib_api_status_t mad_send_start(struct _al_mad_svc *svc, struct _al_mad_send *sen
 
 	if (status != IB_SUCCESS)
 		return status;
-	if (send->rmpp && has_twin(send))
+	if (send->rmpp && mad_has_twin(send))
 		return REFUSE(IB_RESOURCE_BUSY, "RMPP transfer %#x is already on its way there",
 			      (uint32_t)cl_ntoh64(send->tid));
 	store_relaxed(&send->state, SEND_POSTED);
@@ -378,7 +262,7 @@ ib_api_status_t mad_send_start(struct _al_mad_svc *svc, struct _al_mad_send *sen
 	send->busy_pause_us = FIRST_BUSY_PAUSE_US;
 	cl_qlist_insert_tail(&svc->sends, &send->in_owner);
 	if (awaits_response || send->rmpp)
-		index_send(send);
+		mad_match_add(send);
 	if (awaits_response)
 		send->retries_left = send->buf.retry_cnt;
 	if (awaits_response && !send->rmpp)

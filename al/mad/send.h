@@ -58,9 +58,6 @@ static inline struct _al_mad_send *mad_send_of(ib_mad_send_buf_t *buf)
 	return PARENT_STRUCT(buf, struct _al_mad_send, buf);
 }
 
-/* Forgets the sends that a process inherited. */
-void mad_sends_init(void);
-
 /*
  * Takes a checked send, which is reserved. After a refusal it is still the caller's.
  * With a waiter, which is woken instead, there is no callback.
@@ -75,16 +72,8 @@ void mad_send_finish(struct _al_mad_send *send, ib_wc_status_t status);
 /* Ends a posted send with no completion, and tells a peer that is in mid-transfer. */
 void mad_send_stop(struct _al_mad_send *send);
 void mad_sends_cancel(struct _al_mad_svc *svc);
-/* The try that is under way is the last, and ends then. */
-void mad_send_extend(struct _al_mad_send *send, uint64_t deadline);
-
 /* The adapter has taken all that was ready, or has refused it for good. */
 void mad_send_emitted(struct _al_mad_send *send, ib_api_status_t status);
-
-/* The oldest request that a packet may answer, or NULL. */
-struct _al_mad_send *mad_find_request(const struct mad_port *port, const struct mad_buf *buf);
-/* The RMPP send, unfinished or awaiting its response, that a packet may acknowledge, or NULL. */
-struct _al_mad_send *mad_find_transfer(const struct mad_port *port, const struct mad_buf *buf);
 
 /* Takes the response. */
 void mad_send_answered(struct _al_mad_send *send, struct mad_recv *response);

@@ -237,7 +237,7 @@ ib_api_status_t mad_svc_open_on(ib_qp_handle_t qp, const ib_mad_svc_attr_t *attr
 {
 	const struct mad_svc_spec spec = {
 		.parents = { &qp->object },
-		.al = mad_instance_of(qp->pd),
+		.al = qp->pd->ca->al,
 		.attr = *attr,
 	};
 	struct mad_port *port = mad_port_of(qp);

@@ -43,4 +43,5 @@ static inline bool mad_svc_is_raw(const struct _al_mad_svc *svc)
 ib_api_status_t mad_svc_open_on(ib_qp_handle_t qp, const ib_mad_svc_attr_t *attr,
 				const ib_mad_svc_t *for_elements, ib_mad_svc_handle_t *result);
 
+/* Its alarms will not ring. */
 void mad_alarms_drop(struct _al_mad_svc *svc);

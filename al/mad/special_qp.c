@@ -4,22 +4,6 @@
 #include "../teardown.h"
 #include "element.h"
 
-static ib_api_status_t AL_API refuse_sends(ib_ci_qp_t *qp, ib_send_wr_t *wr,
-					   const ib_send_wr_t *end, ib_send_wr_t **failed)
-{
-	(void)qp, (void)end;
-	*failed = wr;
-	return REFUSE(IB_INVALID_WR_TYPE, "a QP for MADs sends through its services");
-}
-
-static ib_api_status_t AL_API refuse_recvs(ib_ci_qp_t *qp, ib_recv_wr_t *wr,
-					   const ib_recv_wr_t *end, ib_recv_wr_t **failed)
-{
-	(void)qp, (void)end;
-	*failed = wr;
-	return REFUSE(IB_INVALID_WR_TYPE, "a QP for MADs receives through its services");
-}
-
 struct _ib_qp *special_qp_begin(const struct object_spec *spec, ib_qp_type_t type,
 				const ib_ci_ops_t *ops, size_t size, ib_api_status_t *status)
 {
@@ -34,8 +18,7 @@ struct _ib_qp *special_qp_begin(const struct object_spec *spec, ib_qp_type_t typ
 		*status = object_commit(&qp->object, IB_INSUFFICIENT_MEMORY);
 		return NULL;
 	}
-	special->ci.post_send = refuse_sends;
-	special->ci.post_recv = refuse_recvs;
+	/* It gets no send rules or receive segments, so no post comes as far as `special`. */
 	qp->object.ci = special;
 	qp->pd = (struct _ib_pd *)spec->parents[0];
 	qp->ops = ops;
@@ -66,7 +49,7 @@ ib_api_status_t special_qp_check(const ib_qp_create_t *request)
 
 struct mad_port *mad_port_of(const struct _ib_qp *qp)
 {
-	if (qp->type != IB_QPT_MAD && !qp_is_alias(qp))
+	if (!qp_is_for_mads(qp))
 		return NULL;
 	return ((const struct special_qp *)qp->object.ci)->port;
 }
@@ -110,7 +93,7 @@ static ib_api_status_t build_alias(struct _ib_qp *qp, ib_net64_t port_guid, ib_p
 	qp->attr.qkey = is_qp0 ? 0 : IB_QP1_WELL_KNOWN_Q_KEY;
 	qp->attr.state = IB_QPS_RTS;
 	if (key)
-		status = mad_own_pool_key(mad_instance_of(qp->pd), &qp->object, key);
+		status = mad_own_pool_key(qp->pd->ca->al, &qp->object, key);
 	if (status != IB_SUCCESS)
 		mad_port_put(alias->port, NULL);
 	return status;

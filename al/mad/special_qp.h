@@ -23,8 +23,3 @@ ib_api_status_t special_qp_check(const ib_qp_create_t *request);
 
 /* NULL for a QP of another type. */
 struct mad_port *mad_port_of(const struct _ib_qp *qp);
-
-static inline struct _ib_al *mad_instance_of(const struct _ib_pd *pd)
-{
-	return (struct _ib_al *)pd->ca->object.parents[0].parent;
-}

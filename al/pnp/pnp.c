@@ -12,17 +12,20 @@
 
 /* Under the lock, oldest first. */
 static cl_qlist_t registrations;
-static uint64_t last_serial;
 
 /* The turn to tell. A callback may register, and so take it again. */
 static cl_mutex_t turn;
 static atomic_uintptr_t teller;
 static struct stream stream;
+static struct job replaying;
+
+static void replay_waiting(struct job *job);
 
 bool pnp_init(void)
 {
 	cl_qlist_init(&registrations);
 	stream_init(&stream);
+	replaying = (struct job){ .run = replay_waiting, .stream = &stream };
 	store_relaxed(&teller, 0);
 	return cl_mutex_init(&turn) == CL_SUCCESS;
 }
@@ -45,34 +48,26 @@ bool pnp_is_telling(void)
 	return load_relaxed(&teller) == cl_os_thread_id();
 }
 
-/* The list may change during a callback, so the place in it is a serial number. */
-static struct _al_pnp *hold_next(uint64_t serial, bool backwards)
+static struct _al_pnp *registration_of(cl_list_item_t *item)
 {
-	cl_list_item_t *item =
-		backwards ? cl_qlist_tail(&registrations) : cl_qlist_head(&registrations);
-
-	for (; item != cl_qlist_end(&registrations);
-	     item = backwards ? item->p_prev : item->p_next) {
-		struct _al_pnp *pnp = PARENT_STRUCT(item, struct _al_pnp, in_registrations);
-
-		if ((backwards ? pnp->serial < serial : pnp->serial > serial) &&
-		    pnp->has_replayed && object_hold(&pnp->object))
-			return pnp;
-	}
-	return NULL;
+	return PARENT_STRUCT(item, struct _al_pnp, in_registrations);
 }
 
+/* The list may change during a callback, but a registration that is held keeps its place. */
 static void tell_class(ib_pnp_class_t class, const struct news *news, bool falls)
 {
-	uint64_t serial = falls ? UINT64_MAX : 0;
-	struct _al_pnp *pnp;
+	cl_list_item_t *item;
 
 	al_lock();
-	while ((pnp = hold_next(serial, falls))) {
-		serial = pnp->serial;
+	for (item = falls ? cl_qlist_tail(&registrations) : cl_qlist_head(&registrations);
+	     item != cl_qlist_end(&registrations); item = falls ? item->p_prev : item->p_next) {
+		struct _al_pnp *pnp = registration_of(item);
+
+		if (!pnp->has_replayed || (pnp->class_and_flags & IB_PNP_CLASS_MASK) != class ||
+		    !object_hold(&pnp->object))
+			continue;
 		al_unlock();
-		if ((pnp->class_and_flags & IB_PNP_CLASS_MASK) == class)
-			(falls ? view_tell_falls : view_tell_rises)(pnp, news);
+		(falls ? view_tell_falls : view_tell_rises)(pnp, news);
 		al_lock();
 		object_release(&pnp->object);
 	}
@@ -171,16 +166,15 @@ void pnp_take_event(struct device *device, ib_async_event_t code, uint8_t port_n
 	callback_post(&device->news.callback);
 }
 
-static void replay(struct callback *callback)
+static void replay(struct _al_pnp *pnp)
 {
-	struct _al_pnp *pnp = PARENT_STRUCT(callback, struct _al_pnp, replay);
 	uintptr_t outer = take_turn();
 	struct device *device;
 	ib_pnp_rec_t record;
 
 	for (size_t index = 0; (device = device_get_nth(index)); index++) {
 		tell_state(device, pnp, NULL);
-		device_put(device);
+		object_put(&device->object);
 	}
 	pnp->has_replayed = true;
 	if (pnp->class_and_flags & IB_PNP_FLAG_REG_COMPLETE) {
@@ -191,12 +185,42 @@ static void replay(struct callback *callback)
 	end_turn(outer);
 }
 
+/*
+ * The turn comes before any hold. The callback that has the turn may deregister one of these, and
+ * would wait for ever for a hold whose owner waits for the turn.
+ */
+static void replay_waiting(struct job *job)
+{
+	uintptr_t outer;
+
+	(void)job;
+	al_unlock();
+	outer = take_turn();
+	al_lock();
+	list_for_each(item, &registrations) {
+		struct _al_pnp *pnp = registration_of(item);
+
+		if (!pnp->awaits_replay || !object_hold(&pnp->object))
+			continue;
+		pnp->awaits_replay = false;
+		al_unlock();
+		replay(pnp);
+		al_lock();
+		object_release(&pnp->object);
+	}
+	al_unlock();
+	end_turn(outer);
+	al_lock();
+}
+
 static void destroy_pnp(struct object *object)
 {
 	struct _al_pnp *pnp = (struct _al_pnp *)object;
 
 	al_lock();
 	cl_qlist_remove_item(&registrations, &pnp->in_registrations);
+	if (cl_is_qlist_empty(&registrations) && replaying.queue)
+		job_cancel(&replaying);
 	al_unlock();
 	views_destroy(pnp);
 }
@@ -230,7 +254,7 @@ ib_api_status_t AL_API ib_reg_pnp(ib_al_handle_t h_al, const ib_pnp_req_t *p_pnp
 	struct object_spec spec = { .type = &pnp_type };
 	ib_api_status_t status;
 	struct _al_pnp *pnp;
-	bool is_held;
+	bool is_sync;
 
 	REQUIRE_HANDLE(h_al, &al_type);
 	if (!p_pnp_req || !ph_pnp)
@@ -247,67 +271,21 @@ ib_api_status_t AL_API ib_reg_pnp(ib_al_handle_t h_al, const ib_pnp_req_t *p_pnp
 	pnp->callback = p_pnp_req->pfn_pnp_cb;
 	pnp->class_and_flags = p_pnp_req->pnp_class;
 	cl_qlist_init(&pnp->views);
-	callback_init(&pnp->replay, &pnp->object, &stream, replay);
 	*ph_pnp = pnp;
-	al_lock();
-	pnp->serial = ++last_serial;
-	cl_qlist_insert_tail(&registrations, &pnp->in_registrations);
-	is_held = object_hold(&pnp->object);
-	al_unlock();
-	status = object_commit(&pnp->object, IB_SUCCESS);
-	if (!is_held)
-		return status;
+	is_sync = pnp->class_and_flags & IB_PNP_FLAG_REG_SYNC;
 
-	if (pnp->class_and_flags & IB_PNP_FLAG_REG_SYNC)
-		replay(&pnp->replay);
 	al_lock();
-	if (!(pnp->class_and_flags & IB_PNP_FLAG_REG_SYNC))
-		callback_post(&pnp->replay);
-	object_release(&pnp->object);
+	cl_qlist_insert_tail(&registrations, &pnp->in_registrations);
+	pnp->awaits_replay = !is_sync;
+	if (!is_sync && !replaying.queue)
+		job_post(&replaying);
 	al_unlock();
-	return status;
+	if (is_sync)
+		replay(pnp);
+	return object_commit(&pnp->object, IB_SUCCESS);
 }
 
 ib_api_status_t AL_API ib_dereg_pnp(ib_pnp_handle_t h_pnp, ib_pfn_destroy_cb_t pfn_destroy_cb)
 {
 	return object_destroy(h_pnp, &pnp_type, pfn_destroy_cb, __func__);
-}
-
-#define NAMED(event)                                                                               \
-	{                                                                                          \
-		event, #event                                                                      \
-	}
-
-const char *AL_API ib_get_pnp_event_str(ib_pnp_event_t event)
-{
-	static const struct {
-		ib_pnp_event_t event;
-		const char *name;
-	} names[] = {
-		NAMED(IB_PNP_CA_ADD),
-		NAMED(IB_PNP_CA_REMOVE),
-		NAMED(IB_PNP_PORT_ADD),
-		NAMED(IB_PNP_PORT_REMOVE),
-		NAMED(IB_PNP_PORT_INIT),
-		NAMED(IB_PNP_PORT_ARMED),
-		NAMED(IB_PNP_PORT_ACTIVE),
-		NAMED(IB_PNP_PORT_DOWN),
-		NAMED(IB_PNP_PKEY_CHANGE),
-		NAMED(IB_PNP_SM_CHANGE),
-		NAMED(IB_PNP_GID_CHANGE),
-		NAMED(IB_PNP_LID_CHANGE),
-		NAMED(IB_PNP_SUBNET_TIMEOUT_CHANGE),
-		NAMED(IB_PNP_IOU_ADD),
-		NAMED(IB_PNP_IOU_REMOVE),
-		NAMED(IB_PNP_IOC_ADD),
-		NAMED(IB_PNP_IOC_REMOVE),
-		NAMED(IB_PNP_IOC_PATH_ADD),
-		NAMED(IB_PNP_IOC_PATH_REMOVE),
-		NAMED(IB_PNP_REG_COMPLETE),
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (names[i].event == event)
-			return names[i].name;
-	return "Unknown";
 }

@@ -7,9 +7,8 @@ struct _al_pnp {
 	struct object object;
 	ib_pfn_pnp_cb_t callback;
 	ib_pnp_class_t class_and_flags;
-	uint64_t serial;
 	cl_list_item_t in_registrations;
-	struct callback replay;
+	bool awaits_replay; /* on the pool; under the lock */
 	/* The rest is guarded by the turn to tell. */
 	bool has_replayed;
 	cl_qlist_t views;

@@ -26,15 +26,14 @@ static bool is_link_local(const ib_gid_t *gid)
 /* The source that was asked for; or else one of the destination's family, and if possible scope. */
 static const ib_gid_t *find_source(const struct lookup *lookup, const ib_path_rec_t *wanted)
 {
-	bool is_named = gives(lookup, IB_PR_COMPMASK_SGID) && !sa_gid_is_zero(&wanted->sgid);
+	bool is_named = gives(lookup, IB_PR_COMPMASK_SGID) && !gid_is_zero(&wanted->sgid);
 	bool is_group = ib_gid_is_multicast(&wanted->dgid);
 	const ib_gid_t *best = NULL;
 
 	for (uint16_t i = 0; i < lookup->attr->num_gids; i++) {
 		const ib_gid_t *gid = &lookup->attr->p_gid_table[i];
 
-		if (sa_gid_is_zero(gid) ||
-		    (is_named && cl_memcmp(gid, &wanted->sgid, sizeof(*gid))) ||
+		if (gid_is_zero(gid) || (is_named && !same_gid(gid, &wanted->sgid)) ||
 		    (!is_group && ib_gid_is_ipv4(gid) != ib_gid_is_ipv4(&wanted->dgid)))
 			continue;
 		if (is_link_local(gid) == is_link_local(&wanted->dgid))
@@ -70,9 +69,8 @@ static ib_api_status_t make_path(const struct lookup *lookup)
 
 	if (!gives(lookup, IB_PR_COMPMASK_DGID))
 		return IB_UNSUPPORTED;
-	if (!source || !mtu || sa_gid_is_zero(&wanted.dgid) ||
-	    (gives(lookup, IB_PR_COMPMASK_PKEY) &&
-	     (wanted.pkey | CL_HTON16(0x8000)) != IB_DEFAULT_PKEY))
+	if (!source || !mtu || gid_is_zero(&wanted.dgid) ||
+	    (gives(lookup, IB_PR_COMPMASK_PKEY) && !same_partition(wanted.pkey, IB_DEFAULT_PKEY)))
 		return IB_NOT_FOUND;
 	ib_path_rec_init_roce(path, source, &wanted.dgid, mtu);
 	if (gives(lookup, IB_PR_COMPMASK_SERVICEID))

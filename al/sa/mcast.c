@@ -39,7 +39,7 @@ static ib_api_status_t enrol(struct standing *standing)
 	const ib_member_rec_t *wanted = standing->record;
 	ib_api_status_t status = IB_SUCCESS;
 
-	if (sa_gid_is_zero(&wanted->mgid))
+	if (gid_is_zero(&wanted->mgid))
 		return IB_SUCCESS;
 	for (uint8_t bit = 1; bit <= IB_MC_REC_STATE_SEND_ONLY_FULL_MEMBER; bit <<= 1) {
 		ib_member_rec_t leave = { .mgid = wanted->mgid, .scope_state = bit };
@@ -79,14 +79,14 @@ static ib_api_status_t take_grant(struct standing *standing, const void *record)
 {
 	struct _ib_mcast *mcast = (struct _ib_mcast *)standing;
 	ib_member_rec_t *granted = &mcast->granted;
-	bool is_named = !sa_gid_is_zero(&mcast->wanted.mgid);
+	bool is_named = !gid_is_zero(&mcast->wanted.mgid);
 	ib_api_status_t status = IB_SUCCESS;
 
 	cl_memcpy(granted, record, sizeof(*granted));
 	if (!standing->request.send) {
 		status = grant_locally(standing->request.port, granted);
 	} else if (!ib_lid_is_multicast(granted->mlid) || !ib_gid_is_multicast(&granted->mgid) ||
-		   (is_named && cl_memcmp(&granted->mgid, &mcast->wanted.mgid, sizeof(ib_gid_t)))) {
+		   (is_named && !same_gid(&granted->mgid, &mcast->wanted.mgid))) {
 		status = REFUSE(IB_ERROR, "the SA's answer to a join has a wrong MGID or MLID");
 	} else if (!is_named) {
 		mcast->wanted.mgid = granted->mgid;
@@ -180,7 +180,7 @@ static ib_api_status_t check_join(struct sa_port *port, const struct _ib_qp *qp,
 		return REFUSE_FEATURE(qp->pd->ca, "multicast");
 	if (!ib_member_get_state(req->member_rec.scope_state))
 		return REFUSE(IB_INVALID_SETTING, "the join state is 0");
-	if (!ib_gid_is_multicast(mgid) && !(sa_gid_is_zero(mgid) && req->create && port->svc) &&
+	if (!ib_gid_is_multicast(mgid) && !(gid_is_zero(mgid) && req->create && port->svc) &&
 	    !(ib_gid_is_ipv4(mgid) && mgid->raw[12] >> 4 == 0xe && !port->svc))
 		return REFUSE(IB_INVALID_GID, "the MGID is not a multicast address");
 	return sa_port_view(port, &view);
@@ -206,7 +206,7 @@ static ib_api_status_t join(struct _ib_qp *qp, const ib_mcast_req_t *req, ib_mca
 	status = check_join(port, qp, req);
 	if (status == IB_SUCCESS)
 		mcast = standing_begin(port, &spec, &membership, &status);
-	sa_port_put(port);
+	object_put(&port->object);
 	if (!mcast)
 		return status;
 
@@ -217,7 +217,7 @@ static ib_api_status_t join(struct _ib_qp *qp, const ib_mcast_req_t *req, ib_mca
 	mcast->standing.record = &mcast->wanted;
 	mcast->standing.mask = components_of(req);
 	mcast->standing.pkey_index = req->pkey_index;
-	store_relaxed(&mcast->standing.sees_it_through, sa_gid_is_zero(&mcast->wanted.mgid));
+	store_relaxed(&mcast->standing.sees_it_through, gid_is_zero(&mcast->wanted.mgid));
 	if (result)
 		*result = mcast;
 	standing_start(&mcast->standing, req->flags);

@@ -1,12 +1,11 @@
 /* Opening a port for SA requests, and following its subnet manager. */
 #include "port.h"
 
+#include "../address.h"
 #include "../ca_attr.h"
 #include "../teardown.h"
 #include "os.h"
 #include "sa.h"
-
-#define PARTITION_MASK CL_HTON16(0x7fff)
 
 static cl_qlist_t ports; /* under the lock; a port leaves it when it is doomed */
 static cl_mutex_t opening;
@@ -24,12 +23,49 @@ static struct sa_port *port_of(cl_list_item_t *item)
 	return PARENT_STRUCT(item, struct sa_port, in_ports);
 }
 
+/* Until it is, its creator is still filling it in. */
+static bool is_listed(const struct sa_port *port)
+{
+	return port->in_ports.p_next;
+}
+
 static void stop_port(struct object *object)
 {
 	struct sa_port *port = (struct sa_port *)object;
 
-	if (port->in_ports.p_next)
+	if (is_listed(port))
 		cl_qlist_remove_item(&ports, &port->in_ports);
+}
+
+static void renew_all(struct sa_port *port)
+{
+	port->retries = 0;
+	list_for_each(item, &port->watchers) {
+		struct sa_watcher *watcher = PARENT_STRUCT(item, struct sa_watcher, in_port);
+
+		watcher->renew(watcher);
+	}
+}
+
+static bool sa_may_have_forgotten(ib_async_event_t code)
+{
+	return code == IB_AE_CLIENT_REREGISTER || code == IB_AE_SM_CHANGE ||
+	       code == IB_AE_PORT_ACTIVE || code == IB_AE_LID_CHANGE || code == IB_AE_GID_CHANGE ||
+	       code == IB_AE_PKEY_CHANGE;
+}
+
+static void hear_device(struct object *object, ib_async_event_t code, uint8_t port_num)
+{
+	struct sa_port *port = (struct sa_port *)object;
+
+	if (!is_listed(port) || port->port_num != port_num)
+		return;
+	port->changes++;
+	if (port->svc && sa_may_have_forgotten(code)) {
+		port->view.sm_lid = 0; /* so that the next view does not renew once more */
+		store_relaxed(&port->silent, false);
+		renew_all(port);
+	}
 }
 
 static void destroy_port(struct object *object)
@@ -46,6 +82,7 @@ static const struct object_type port_type = {
 	.size = sizeof(struct sa_port),
 	.bad_handle = IB_INVALID_GUID,
 	.stop = stop_port,
+	.hear_parent = hear_device,
 	.destroy = destroy_port,
 };
 
@@ -150,7 +187,7 @@ static COLD ib_api_status_t open_and_hold(ib_net64_t guid, struct sa_port **resu
 		if (!device)
 			break;
 		status = open_on(device, guid);
-		device_put(device);
+		object_put(&device->object);
 		*result = find_and_hold(guid);
 	}
 	cl_mutex_release(&opening);
@@ -158,8 +195,7 @@ static COLD ib_api_status_t open_and_hold(ib_net64_t guid, struct sa_port **resu
 		return IB_SUCCESS;
 	if (status != IB_SUCCESS && status != IB_NOT_FOUND)
 		return status;
-	return REFUSE(IB_INVALID_GUID, "no local port has the GUID %08x%08x",
-		      (uint32_t)(cl_ntoh64(guid) >> 32), (uint32_t)cl_ntoh64(guid));
+	return REFUSE(IB_INVALID_GUID, "no local port has the GUID " ID_FORMAT, ID_HALVES(guid));
 }
 
 ib_api_status_t sa_port_get(ib_net64_t guid, struct sa_port **result)
@@ -168,23 +204,6 @@ ib_api_status_t sa_port_get(ib_net64_t guid, struct sa_port **result)
 		return REFUSE(IB_INVALID_GUID, "there are no ports before ib_open_al");
 	*result = find_and_hold(guid);
 	return *result ? IB_SUCCESS : open_and_hold(guid, result);
-}
-
-void sa_port_put(struct sa_port *port)
-{
-	al_lock();
-	object_release(&port->object);
-	al_unlock();
-}
-
-static void renew_all(struct sa_port *port)
-{
-	port->retries = 0;
-	list_for_each(item, &port->watchers) {
-		struct sa_watcher *watcher = PARENT_STRUCT(item, struct sa_watcher, in_port);
-
-		watcher->renew(watcher);
-	}
 }
 
 static ib_api_status_t read_view(const struct sa_port *port, struct sa_view *view)
@@ -203,7 +222,7 @@ static ib_api_status_t read_view(const struct sa_port *port, struct sa_view *vie
 		ib_gid_set_default(&view->gid, port->guid);
 	/* The SA is a full member, so either kind of key reaches it. */
 	for (uint16_t i = attr->num_pkeys; i--;)
-		if ((attr->p_pkey_table[i] & PARTITION_MASK) == PARTITION_MASK)
+		if (same_partition(attr->p_pkey_table[i], IB_DEFAULT_PKEY))
 			view->pkey_index = i;
 	if (port->svc && (!attr->sm_lid || attr->link_state < IB_LINK_ARMED))
 		status = REFUSE(IB_INVALID_PORT_STATE, "port %u is %s, and has no subnet manager",
@@ -248,29 +267,6 @@ void sa_port_note(struct sa_port *port, ib_api_status_t outcome)
 	al_lock();
 	port->changes++;
 	al_unlock();
-}
-
-static bool sa_may_have_forgotten(ib_async_event_t code)
-{
-	return code == IB_AE_CLIENT_REREGISTER || code == IB_AE_SM_CHANGE ||
-	       code == IB_AE_PORT_ACTIVE || code == IB_AE_LID_CHANGE || code == IB_AE_GID_CHANGE ||
-	       code == IB_AE_PKEY_CHANGE;
-}
-
-void sa_hear_event(const struct device *device, ib_async_event_t code, uint8_t port_num)
-{
-	list_for_each(item, &ports) {
-		struct sa_port *port = port_of(item);
-
-		if (port->device != device || port->port_num != port_num)
-			continue;
-		port->changes++;
-		if (port->svc && sa_may_have_forgotten(code)) {
-			port->view.sm_lid = 0; /* so that the next view does not renew once more */
-			store_relaxed(&port->silent, false);
-			renew_all(port);
-		}
-	}
 }
 
 static struct object *newest_request(const struct sa_port *port)

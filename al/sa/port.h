@@ -51,7 +51,6 @@ bool sa_ports_init(void);
 
 /* Gives a held port. May block. */
 ib_api_status_t sa_port_get(ib_net64_t guid, struct sa_port **result);
-void sa_port_put(struct sa_port *port);
 
 /* May block. IB_INVALID_PORT_STATE if the port should have an SA, and knows none. */
 ib_api_status_t sa_port_view(struct sa_port *port, struct sa_view *view);

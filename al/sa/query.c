@@ -1,6 +1,7 @@
 /* The life of a query. */
 #include "query.h"
 
+#include "../table.h"
 #include "question.h"
 
 #include <complib/cl_math.h>
@@ -15,18 +16,17 @@ struct query {
 	ib_query_rec_t result;
 	uint8_t method;
 	uint32_t record_size; /* as far as the question tells */
-	/* The handle is this number, so that a late cancel cannot meet a newer query. */
-	uintptr_t number;
-	cl_list_item_t in_queries;
+	/* The handle is a number, so that a late cancel cannot meet a newer query. */
+	struct table_entry by_number;
 };
 
 /* Under the lock. */
-static cl_qlist_t queries;
+static struct table queries;
 static uintptr_t last_number;
 
 void queries_init(void)
 {
-	cl_qlist_init(&queries);
+	cl_memclr(&queries, sizeof(queries));
 }
 
 static bool is_blank(const uint8_t *bytes, uint32_t size)
@@ -111,8 +111,7 @@ static void stop_query(struct object *object)
 {
 	struct query *query = (struct query *)object;
 
-	if (query->number)
-		cl_qlist_remove_item(&queries, &query->in_queries);
+	table_remove(&queries, &query->by_number);
 	sa_request_stop(object);
 }
 
@@ -140,13 +139,14 @@ static const struct object_type query_type = {
 
 static ib_query_handle_t give_handle(struct query *query)
 {
+	uintptr_t number;
+
 	al_lock();
-	if (!query->request.object.teardown) {
-		query->number = ++last_number ? last_number : ++last_number;
-		cl_qlist_insert_tail(&queries, &query->in_queries);
-	}
+	number = ++last_number ? last_number : ++last_number;
+	if (!query->request.object.teardown)
+		table_add(&queries, &query->by_number, (struct table_key){ .wide = number });
 	al_unlock();
-	return (ib_query_handle_t)query->number; /* NOLINT(performance-no-int-to-ptr): opaque */
+	return (ib_query_handle_t)number; /* NOLINT(performance-no-int-to-ptr): opaque */
 }
 
 static ib_api_status_t answer_locally(struct query *query, const struct sa_question *question)
@@ -240,7 +240,7 @@ ib_api_status_t AL_API ib_query(ib_al_handle_t h_al, const ib_query_req_t *p_que
 	if (status != IB_SUCCESS)
 		return status;
 	query = prepare(h_al, port, p_query_req, &status);
-	sa_port_put(port);
+	object_put(&port->object);
 	if (!query)
 		return status;
 
@@ -255,21 +255,11 @@ ib_api_status_t AL_API ib_query(ib_al_handle_t h_al, const ib_query_req_t *p_que
 	return IB_SUCCESS;
 }
 
-/* Programs cancel their oldest or their newest, so the search starts from both ends. */
 static struct query *find(uintptr_t number)
 {
-	cl_list_item_t *old = cl_qlist_head(&queries), *new = cl_qlist_tail(&queries);
+	struct table_entry *entry = table_find(&queries, (struct table_key){ .wide = number });
 
-	for (size_t seen = 0; seen < cl_qlist_count(&queries); seen += 2) {
-		struct query *older = PARENT_STRUCT(old, struct query, in_queries);
-		struct query *newer = PARENT_STRUCT(new, struct query, in_queries);
-
-		if (older->number == number || newer->number == number)
-			return older->number == number ? older : newer;
-		old = cl_qlist_next(old);
-		new = cl_qlist_prev(new);
-	}
-	return NULL;
+	return entry ? PARENT_STRUCT(entry, struct query, by_number) : NULL;
 }
 
 void AL_API ib_cancel_query(ib_al_handle_t h_al, ib_query_handle_t h_query)
@@ -286,7 +276,5 @@ void AL_API ib_cancel_query(ib_al_handle_t h_al, ib_query_handle_t h_query)
 	if (!held)
 		return;
 	sa_request_cancel(&query->request);
-	al_lock();
-	object_release(&query->request.object);
-	al_unlock();
+	object_put(&query->request.object);
 }

@@ -1,5 +1,5 @@
 /* The queries that are on their way. */
 #pragma once
 
-/* Sets up a process's list, and forgets any that was inherited. */
+/* Sets up a process's table, and forgets any that was inherited. */
 void queries_init(void);

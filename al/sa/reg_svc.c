@@ -95,7 +95,7 @@ static void fill_record(ib_service_record_t *record, const ib_service_record_t *
 
 	*record = *given;
 	record->resv = 0;
-	if (sa_gid_is_zero(&record->service_gid))
+	if (gid_is_zero(&record->service_gid))
 		record->service_gid = view->gid;
 	if (!record->service_pkey)
 		record->service_pkey = IB_DEFAULT_PKEY;
@@ -133,7 +133,7 @@ ib_api_status_t AL_API ib_reg_svc(ib_al_handle_t h_al, const ib_reg_svc_req_t *p
 	status = port->svc ? sa_port_view(port, &view) : REFUSE_NO_SA(port);
 	if (status == IB_SUCCESS)
 		service = standing_begin(port, &spec, &registration, &status);
-	sa_port_put(port);
+	object_put(&port->object);
 	if (!service)
 		return status;
 

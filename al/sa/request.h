@@ -1,6 +1,7 @@
 /* What queries, joins and registrations have in common: an object that asks the SA things. */
 #pragma once
 
+#include "../address.h"
 #include "../callback.h"
 #include "port.h"
 
@@ -88,11 +89,6 @@ static inline bool sa_method_gives_table(uint8_t method)
 	method &= (uint8_t)~IB_MAD_METHOD_RESP_MASK;
 	return method == IB_MAD_METHOD_GETTABLE || method == IB_MAD_METHOD_GETTRACETABLE ||
 	       method == IB_MAD_METHOD_GETMULTI;
-}
-
-static inline bool sa_gid_is_zero(const ib_gid_t *gid)
-{
-	return !gid->unicast.prefix && !gid->unicast.interface_id;
 }
 
 /* Leaves the calling function unless the request's flags and callback are sound. */

@@ -1,6 +1,7 @@
 /* The table of shares. */
 #include "share.h"
 
+#include "../hash.h"
 #include "../pool.h"
 
 #include <complib/cl_memory.h>
@@ -14,14 +15,10 @@ void shares_init(void)
 	cl_memclr((void *)chains, sizeof(chains));
 }
 
-/* FNV-1a. */
 static struct share **chain_of(const struct share *share)
 {
-	uint32_t hash = (uint32_t)((uintptr_t)share->owner >> 4);
-
-	for (uint32_t i = 0; i < share->key_size; i++)
-		hash = (hash ^ share->key[i]) * 16777619U;
-	return &chains[(hash ^ hash >> 16) % (1 << CHAIN_BITS)];
+	return &chains[hash_bytes((uintptr_t)share->owner, share->key, share->key_size) >>
+		       (64 - CHAIN_BITS)];
 }
 
 /* The link to its equal, or the NULL at the chain's end. */

@@ -40,11 +40,10 @@ static bool wants(const ib_inform_info_t *info, const ib_mad_notice_attr_t *noti
 
 	if (!ib_inform_info_covers(info, notice))
 		return false;
-	if (!sa_gid_is_zero(&info->gid))
-		return !cl_memcmp(&info->gid, &notice->issuer_gid, sizeof(ib_gid_t)) ||
+	if (!gid_is_zero(&info->gid))
+		return same_gid(&info->gid, &notice->issuer_gid) ||
 		       (is_about_gid(notice) &&
-			!cl_memcmp(&info->gid, &notice->data_details.ntc_64_67.gid,
-				   sizeof(ib_gid_t)));
+			same_gid(&info->gid, &notice->data_details.ntc_64_67.gid));
 	/* Only the SA knows the LID that goes with a GID. */
 	return first == IB_INFORM_ANY || (issuer >= first && issuer <= last) ||
 	       is_about_gid(notice);
@@ -205,7 +204,7 @@ ib_api_status_t AL_API ib_subscribe(ib_al_handle_t h_al, const ib_sub_req_t *p_s
 	if (status != IB_SUCCESS)
 		return status;
 	sub = begin(h_al, port, p_sub_req, &status);
-	sa_port_put(port);
+	object_put(&port->object);
 	if (!sub)
 		return status;
 

@@ -1,5 +1,4 @@
-/* Memory in the Windows kernel: all of it non-paged, so that DISPATCH_LEVEL and devices can use it.
- */
+/* Memory in the Windows kernel: all non-paged, so that DISPATCH_LEVEL and devices can use it. */
 #include "compiler.h"
 #include "kernel.h"
 #include "os.h"

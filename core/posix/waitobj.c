@@ -31,7 +31,7 @@ cl_status_t CL_API cl_waitobj_create(boolean_t manual_reset, cl_waitobj_handle_t
 		return CL_INVALID_PARAMETER;
 	object = calloc(1, sizeof(*object));
 	if (!object)
-		return CL_INSUFFICIENT_MEMORY;
+		return CL_INSUFFICIENT_RESOURCES;
 	object->manual_reset = manual_reset;
 	object->fd = eventfd(0, EFD_CLOEXEC);
 	if (object->fd < 0) {

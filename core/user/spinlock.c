@@ -1,5 +1,4 @@
-/* Spin locks in user mode, where they are mutexes: spinning on a preempted holder wastes a slice.
- */
+/* Spin locks in user mode are mutexes: spinning on a preempted holder wastes a slice. */
 #include <complib/cl_spinlock.h>
 
 void CL_API cl_spinlock_construct(cl_spinlock_t *p_spinlock)

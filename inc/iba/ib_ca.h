@@ -118,8 +118,8 @@ AL_EXPORT ib_api_status_t AL_API ib_modify_ca(ib_ca_handle_t h_ca, uint8_t port_
 					      const ib_port_attr_mod_t *p_port_attr_mod);
 
 /*
- * Passes a command of the adapter's own to it, with handles of objects under h_ca. Any other handle
- * is IB_INVALID_HANDLE, and a command that the adapter lacks is IB_INVALID_PARAMETER.
+ * Passes the adapter a command of its own, with handles of objects under h_ca. Any other handle,
+ * or a QP for MADs, is IB_INVALID_HANDLE. A command that it lacks is IB_INVALID_PARAMETER.
  */
 AL_EXPORT ib_api_status_t AL_API ib_ci_call(ib_ca_handle_t h_ca, const void **handle_array,
 					    uint32_t num_handles, ib_ci_op_t *p_ci_op);

@@ -2,6 +2,7 @@
  * Connection endpoints, for a program that moves its QPs itself or whose QPs the library does not
  * know. An endpoint takes the QP's place in ib_cm.h: it has one connection at a time, records carry
  * its context and a NULL h_qp, and calls that take an ib_cm_handle_t work as they do there.
+ * They move no QP: ib_cm_apr() leaves the loading of the offered path to the program.
  */
 #pragma once
 

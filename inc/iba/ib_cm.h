@@ -71,8 +71,7 @@ typedef struct _ib_cm_req {
 	TO_LONG_PTR(ib_pfn_cm_req_cb_t, pfn_cm_req_cb);
 	TO_LONG_PTR(ib_pfn_cm_mra_cb_t, pfn_cm_mra_cb);
 	TO_LONG_PTR(ib_pfn_cm_rej_cb_t, pfn_cm_rej_cb);
-	/* The rest is for SIDR. With no answer and no pfn_cm_rej_cb, the status is IB_SIDR_REJECT.
-	 */
+	/* The rest is for SIDR. Without pfn_cm_rej_cb, silence gives the status IB_SIDR_REJECT. */
 	TO_LONG_PTR(ib_al_handle_t, h_al);
 	TO_LONG_PTR(const void *, sidr_context);
 	uint32_t timeout_ms; /* of each try; 0 is 1 s */

@@ -70,6 +70,8 @@ AL_INLINE boolean_t AL_API ib_cm_ip_hdr_parse(const uint8_t *p_pdata, ib_gid_t *
 	if (hdr.version >> 4 || (hdr.ip_version >> 4 != 4 && hdr.ip_version >> 4 != 6))
 		return FALSE;
 	if (hdr.ip_version >> 4 == 4) {
+		cl_memclr(hdr.src_addr, 10);
+		cl_memclr(hdr.dst_addr, 10);
 		cl_memset(hdr.src_addr + 10, 0xff, 2);
 		cl_memset(hdr.dst_addr + 10, 0xff, 2);
 	}
@@ -83,17 +85,15 @@ AL_INLINE boolean_t AL_API ib_cm_ip_hdr_parse(const uint8_t *p_pdata, ib_gid_t *
 AL_INLINE void AL_API ib_path_rec_init_roce(ib_path_rec_t *p_rec, const ib_gid_t *p_sgid,
 					    const ib_gid_t *p_dgid, uint8_t mtu)
 {
-	const uint8_t exactly = IB_PATH_SELECTOR_EXACTLY << 6;
-
 	cl_memclr(p_rec, sizeof(*p_rec));
 	p_rec->sgid = *p_sgid;
 	p_rec->dgid = *p_dgid;
 	ib_path_rec_set_hop_flow_raw(p_rec, 64, 0, FALSE);
 	p_rec->num_path = IB_PATH_REC_REVERSIBLE | 1;
 	p_rec->pkey = IB_DEFAULT_PKEY;
-	p_rec->mtu = exactly | mtu;
-	p_rec->rate = exactly | IB_PATH_RECORD_RATE_10_GBS;
-	p_rec->pkt_life = exactly | 14; /* 67 ms */
+	p_rec->mtu = ib_sa_select(IB_PATH_SELECTOR_EXACTLY, mtu);
+	p_rec->rate = ib_sa_select(IB_PATH_SELECTOR_EXACTLY, IB_PATH_RECORD_RATE_10_GBS);
+	p_rec->pkt_life = ib_sa_select(IB_PATH_SELECTOR_EXACTLY, 14); /* 67 ms */
 }
 
 #ifdef __cplusplus

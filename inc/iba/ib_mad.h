@@ -93,11 +93,11 @@ typedef enum _ib_rmpp_paylen {
 typedef struct _ib_rmpp_opts {
 	ib_rmpp_paylen_t paylen;
 	uint32_t window; /* segments that a peer may send ahead: 64; at most 256 */
-	uint32_t
-		max_data_len; /* of one receive: 16 MiB. All unfinished ones may hold twice this. */
+	/* Of one receive: 16 MiB. All unfinished ones may hold twice this. */
+	uint32_t max_data_len;
 	uint32_t max_transfers; /* unfinished receives, not counting responses: 256 */
-	uint32_t
-		stall_ms; /* the wait for a segment: 10 s; at most 1,000 s. A transfer gets four. */
+	/* The wait for a segment: 10 s; at most 1,000 s. A transfer gets four. */
+	uint32_t stall_ms;
 } ib_rmpp_opts_t;
 
 typedef struct _ib_mad_svc_attr {

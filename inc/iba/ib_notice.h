@@ -243,8 +243,7 @@ AL_INLINE void AL_API ib_inform_info_set_qpn_resp_time(ib_inform_info_t *p_info,
 		cl_hton32(cl_ntoh32(qpn) << 8 | (resp_time & 0x1f));
 }
 
-/* Whether a subscription's kind, type, trap and producer take in a notice. Addresses are not
- * compared. */
+/* Whether a subscription's kind, type, trap and producer take in a notice. Not its addresses. */
 AL_INLINE boolean_t AL_API ib_inform_info_covers(const ib_inform_info_t *p_info,
 						 const ib_mad_notice_attr_t *p_notice)
 {

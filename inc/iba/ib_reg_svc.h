@@ -21,8 +21,7 @@ typedef struct _ib_reg_svc_rec {
 typedef void(AL_API *ib_pfn_reg_svc_cb_t)(ib_reg_svc_rec_t *p_reg_svc_rec);
 
 typedef struct _ib_reg_svc_req {
-	/* A zero GID stands for the port's, a zero P_Key for the default, a zero lease for no end.
-	 */
+	/* A zero GID is the port's, a zero P_Key the default, and a zero lease has no end. */
 	ib_service_record_t svc_rec;
 	ib_net64_t port_guid;
 	uint32_t timeout_ms, retry_cnt;

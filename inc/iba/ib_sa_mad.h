@@ -99,8 +99,8 @@ AL_INLINE ib_net16_t AL_API ib_get_attr_offset(uint32_t attr_size)
 
 AL_INLINE void *AL_API ib_sa_mad_get_payload_ptr(const ib_sa_mad_t *p_sa_mad)
 {
-	return (void *)(uintptr_t)
-		p_sa_mad->data; /* NOLINT(performance-no-int-to-ptr): drops const */
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): drops const */
+	return (void *)(uintptr_t)p_sa_mad->data;
 }
 
 /* A value for a record's mtu, rate or pkt_life. */

@@ -26,11 +26,9 @@ typedef enum _ib_soft_fault_type {
 	IB_SOFT_FAULT_PORT_UP,
 	IB_SOFT_FAULT_LID,
 	IB_SOFT_FAULT_PKEY,
-	/* The node's processes lose their CA for good. Those that open it later are not affected.
-	 */
+	/* The node's processes lose their CA for good. Those that open it later have it. */
 	IB_SOFT_FAULT_REMOVE,
-	/* The SA forgets groups, services and subscriptions, and asks every client to register
-	 * again. */
+	/* The SA forgets groups, services and subscriptions, and asks clients to reregister. */
 	IB_SOFT_FAULT_RESTART_SA,
 	/* Each of these replaces the last of its type. */
 	IB_SOFT_FAULT_PACKETS,
@@ -39,8 +37,7 @@ typedef enum _ib_soft_fault_type {
 
 typedef struct _ib_soft_fault {
 	ib_soft_fault_type_t type;
-	/* Empty is the caller's node; for PACKETS and REQUEST, whose sender it names, every node.
-	 */
+	/* Empty is the caller's. PACKETS and REQUEST name a sender, and empty is every node. */
 	char node[IB_SOFT_NAME_SIZE];
 	uint8_t port_num;
 	ib_net16_t lid;
@@ -76,8 +73,7 @@ typedef struct _ib_soft_entry {
 	ib_net32_t qp_num, dest_qp;
 } ib_soft_entry_t;
 
-/* What a tap receives, after the 40 bytes for a GRH. The completion gives the sender's LID and QP.
- */
+/* What a tap receives, after 40 bytes for a GRH. The completion gives the sender's LID and QP. */
 typedef struct _ib_soft_tapped_mad {
 	uint32_t serial; /* counts the fabric's tapped MADs, so it shows their order and any loss */
 	ib_net32_t dest_qp;

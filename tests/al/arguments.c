@@ -1,6 +1,8 @@
 /* What creation refuses, and what the objects say of themselves. */
 #include "fixture.h"
 
+#include <iba/ib_ci_mad.h>
+
 #define RC IB_QPT_RELIABLE_CONN
 
 static void assert_refused_as_al_ca_and_pd(void *bad)
@@ -266,6 +268,27 @@ static void what_the_ca_lacks_is_unsupported(void **state)
 	assert_status(ib_reg_mem_iova(f.pd, &memory, 0, &key, &key, &mr), IB_UNSUPPORTED);
 }
 
+static void ca_that_carries_only_mads_has_no_qp_of_its_own_for_them(void **state)
+{
+	static const ib_ci_mad_ops_t mad_ops;
+	static struct mock_ca other;
+	static ib_ci_ops_t ops;
+	ib_qp_create_t request = { .qp_type = IB_QPT_MAD };
+	ib_ca_handle_t ca;
+	ib_qp_handle_t qp;
+
+	ops = mock_ops;
+	ops.reg_mr = NULL;
+	ops.create_cq = NULL;
+	mock_ca_init(&other, 1);
+	other.ci.ops = &ops;
+	other.ci.mad = &mad_ops;
+	assert_ok(ib_ci_register_ca(&other.ci));
+	assert_ok(ib_open_ca(f.al, 1, NULL, NULL, &ca));
+	assert_status(ib_create_qp(new_pd(ca), &request, NULL, NULL, &qp), IB_UNSUPPORTED);
+	ib_ci_deregister_ca(&other.ci);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -280,6 +303,7 @@ int main(void)
 		fixture_test(arming_follows_the_present_capacity),
 		fixture_test(poll_with_no_free_entry_leaves_no_done_list),
 		fixture_test(qp_past_a_limit_gets_that_limits_status),
+		fixture_test(ca_that_carries_only_mads_has_no_qp_of_its_own_for_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

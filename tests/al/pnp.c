@@ -240,6 +240,30 @@ static void bad_requests_are_refused(void **state)
 	assert_string_equal(ib_get_pnp_event_str(IB_PNP_CA), "Unknown");
 }
 
+static ib_api_status_t AL_API enrol_and_drop_another(ib_pnp_rec_t *record)
+{
+	static struct listener another = { .letter = 'q' };
+	const ib_pnp_req_t request = { IB_PNP_CA, &another, listen_to };
+
+	closing = ib_reg_pnp(f.al, &request, &another.handle);
+	/* Time for its replay to start waiting for this callback, which nothing shows. */
+	cl_thread_suspend(20);
+	if (closing == IB_SUCCESS)
+		closing = ib_dereg_pnp(another.handle, ib_sync_destroy);
+	return IB_SUCCESS;
+}
+
+static void callback_may_deregister_one_whose_replay_waits_for_it(void **state)
+{
+	const ib_pnp_req_t request = { IB_PNP_CA | IB_PNP_FLAG_REG_SYNC, NULL,
+				       enrol_and_drop_another };
+	ib_pnp_handle_t handle;
+
+	closing = IB_NOT_DONE;
+	assert_ok(ib_reg_pnp(f.al, &request, &handle));
+	assert_ok(closing);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -250,6 +274,7 @@ int main(void)
 		fixture_test(nothing_follows_deregistration),
 		fixture_test(callback_may_open_and_close_the_ca),
 		fixture_test(bad_requests_are_refused),
+		fixture_test(callback_may_deregister_one_whose_replay_waits_for_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -115,6 +115,27 @@ static void index_counts_over_all_cas(void **state)
 	ib_ci_deregister_ca(&other.ci);
 }
 
+static void failed_ca_hides_no_other(void **state)
+{
+	static struct mock_ca other;
+	ib_net64_t guid;
+	ib_gid_t gid;
+
+	mock_ca_init(&other, 7);
+	assert_ok(ib_ci_register_ca(&other.ci));
+	ib_gid_set_default(&gid, MOCK_PORT_GUID(7, 1));
+	mock.fail_in = 1;
+	assert_ok(ib_get_ca_by_gid(f.al, &gid, &guid));
+	assert_int_equal(guid, 7);
+	mock.fail_in = 1;
+	assert_ok(ib_get_guid(f.al, IB_ANY_INDEX, IB_PNP_PORT, IB_DEV_PORT_ACTIVE, &guid));
+	assert_int_equal(guid, MOCK_PORT_GUID(7, 2));
+	/* Passing it over would give each later port the wrong index. */
+	mock.fail_in = 1;
+	assert_status(ib_get_guid(f.al, 0, IB_PNP_PORT, 0, &guid), IB_ERROR);
+	ib_ci_deregister_ca(&other.ci);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -123,6 +144,7 @@ int main(void)
 		fixture_test(unknown_guid_is_refused),
 		fixture_test(gid_finds_its_port_and_ca),
 		fixture_test(index_counts_over_all_cas),
+		fixture_test(failed_ca_hides_no_other),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -22,6 +22,9 @@ BARE_TEST(ip_helpers_give_the_form_of_rdma_cm)
 	assert_memory_equal(&seen_source, &source, sizeof(source));
 	assert_memory_equal(&seen_target, &target, sizeof(target));
 	assert_int_equal(port, 0x1234);
+	header.src_addr[0] = 0x55; /* padding */
+	assert_that(ib_cm_ip_hdr_parse((uint8_t *)&header, &seen_source, &port, &seen_target));
+	assert_memory_equal(&seen_source, &source, sizeof(source));
 	header.ip_version = 0x50;
 	assert_that(!ib_cm_ip_hdr_parse((uint8_t *)&header, &source, &port, &target));
 }

@@ -137,3 +137,43 @@ PAIR_TEST(path_with_a_grh_connects)
 	p = (struct pair){ p.b, p.a };
 	assert_traffic_flows(&p);
 }
+
+PAIR_TEST(crossing_lap_does_not_replace_the_path_that_is_taken)
+{
+	struct listener listener = listener_new(there);
+	struct pair p = unconnected_pair(RC);
+	struct say lap = lap_from(&p.a, second_path());
+	struct heard heard;
+
+	connect_pair(&p, &listener);
+	say_ok(here, lap);
+	heard = expect(&p.b, LAP);
+	say_ok(there, lap_from(&p.b, path_rec(there, here)));
+	say_ok(there, answer_to(&heard, APR));
+	assert_int_equal(expect(&p.a, APR).apr.apr_status, IB_AP_SUCCESS);
+	assert_int_equal(endpoint_query(&p.b).alternate_port, 2);
+}
+
+static void AL_API take_any_path(ib_cm_lap_rec_t *record)
+{
+	ib_cm_apr(record->h_cm_lap, &(ib_cm_apr_t){ .apr_status = IB_AP_SUCCESS });
+}
+
+TEST(endpoint_without_a_qp_can_take_an_alternate_path)
+{
+	struct listener listener = listener_new(there);
+	struct pair p = unconnected_pair(RC);
+	struct say lap = lap_from(&p.a, second_path());
+	const ib_cep_qp_t told = { .qpn = endpoint_query(&p.b).num };
+	ib_cep_handle_t h_cep;
+	struct heard heard;
+
+	assert_ok(ib_create_cep(there->ca.h_al, there->ca.attr.ca_guid, NULL, &h_cep));
+	say_ok(here, req_from(&p.a, there));
+	assert_ok(ib_cep_rep(h_cep, &told, expect_req(&listener).handle,
+			     &(ib_cm_rep_t){ .qp_type = RC, .pfn_cm_lap_cb = take_any_path }));
+	heard = expect(&p.a, REP);
+	say_ok(here, answer_to(&heard, RTU));
+	say_ok(here, lap);
+	assert_int_equal(expect(&p.a, APR).apr.apr_status, IB_AP_SUCCESS);
+}

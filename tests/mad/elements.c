@@ -206,6 +206,8 @@ TEST(special_qps_are_aliases_that_take_no_other_verbs)
 	assert_status(ib_post_send(h_qp, &(ib_send_wr_t){ .wr_type = WR_SEND }, NULL),
 		      IB_INVALID_WR_TYPE);
 	assert_that(ib_post_recv(h_qp, &(ib_recv_wr_t){ .wr_id = 1 }, NULL) != IB_SUCCESS);
+	assert_status(ib_ci_call(here->ca.h_ca, (const void *[]){ h_qp }, 1, &(ib_ci_op_t){ 0 }),
+		      IB_INVALID_HANDLE);
 }
 
 TEST(own_agent_answers_directly_locally_and_over_qp0)

@@ -1,24 +1,24 @@
 /* Chained hashing that grows with its load. */
 #include "table.h"
 
-#include <complib/cl_memory.h>
+#include "hash.h"
 
 #define MAX_LOAD 2
 #define GROWTH 8
 
-static struct cm_entry **buckets_of(struct cm_table *table)
+static struct table_entry **buckets_of(struct table *table)
 {
 	return table->buckets ? table->buckets : &table->only_bucket;
 }
 
-static struct cm_entry **bucket_for(struct cm_table *table, struct cm_key key)
+static struct table_entry **bucket_for(struct table *table, struct table_key key)
 {
-	uint64_t hash = cm_scramble(cm_scramble(key.wide ^ table->seed) + key.narrow);
+	uint64_t hash = hash_word(hash_word(key.wide ^ table->seed) + key.narrow);
 
 	return buckets_of(table) + (hash & table->mask);
 }
 
-static void link_entry(struct cm_table *table, struct cm_entry *entry)
+static void link_entry(struct table *table, struct table_entry *entry)
 {
 	entry->link = bucket_for(table, entry->key);
 	entry->next = *entry->link;
@@ -28,11 +28,11 @@ static void link_entry(struct cm_table *table, struct cm_entry *entry)
 }
 
 /* Without memory, the chains just get longer. */
-static void grow(struct cm_table *table)
+static void grow(struct table *table)
 {
 	uint32_t old_size = table->mask + 1;
-	struct cm_entry **old = buckets_of(table);
-	struct cm_entry **buckets = cl_zalloc((size_t)old_size * GROWTH * sizeof(*buckets));
+	struct table_entry **old = buckets_of(table);
+	struct table_entry **buckets = cl_zalloc((size_t)old_size * GROWTH * sizeof(*buckets));
 
 	if (!buckets)
 		return;
@@ -40,7 +40,7 @@ static void grow(struct cm_table *table)
 	table->mask = old_size * GROWTH - 1;
 	for (uint32_t i = 0; i < old_size; i++) {
 		while (old[i]) {
-			struct cm_entry *entry = old[i];
+			struct table_entry *entry = old[i];
 
 			old[i] = entry->next;
 			link_entry(table, entry);
@@ -50,16 +50,16 @@ static void grow(struct cm_table *table)
 		cl_free(old);
 }
 
-struct cm_entry *cm_table_find(struct cm_table *table, struct cm_key key)
+struct table_entry *table_find(struct table *table, struct table_key key)
 {
-	struct cm_entry *entry = *bucket_for(table, key);
+	struct table_entry *entry = *bucket_for(table, key);
 
 	while (entry && (entry->key.wide != key.wide || entry->key.narrow != key.narrow))
 		entry = entry->next;
 	return entry;
 }
 
-void cm_table_add(struct cm_table *table, struct cm_entry *entry, struct cm_key key)
+void table_add(struct table *table, struct table_entry *entry, struct table_key key)
 {
 	if (++table->count > MAX_LOAD * (table->mask + 1))
 		grow(table);
@@ -67,7 +67,7 @@ void cm_table_add(struct cm_table *table, struct cm_entry *entry, struct cm_key 
 	link_entry(table, entry);
 }
 
-void cm_table_remove(struct cm_table *table, struct cm_entry *entry)
+void table_remove(struct table *table, struct table_entry *entry)
 {
 	if (!entry->link)
 		return;
