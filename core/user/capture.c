@@ -43,18 +43,19 @@ static struct {
 } capture;
 
 /* Children inherit the variable, and must not write over their parent's file. */
-static FILE *open_own_file(const char *path)
+static FILE *open_own_file(const char *path, enum taken_path *taken)
 {
 	size_t size = strlen(path) + sizeof(".4294967295");
-	bool is_taken = false;
-	FILE *file = cl_os_open_exclusive(path, &is_taken);
-	char *numbered = is_taken ? malloc(size) : NULL;
+	FILE *file = cl_os_open_exclusive(path, taken);
+	char *numbered = *taken == PATH_HAS_TAKEN_FILE ? malloc(size) : NULL;
 
 	if (numbered) {
 		(void)snprintf(numbered, size, "%s.%u", path, cl_os_process_id());
-		file = cl_os_open_exclusive(numbered, &is_taken);
+		file = cl_os_open_exclusive(numbered, taken);
 	}
-	if (!file)
+	if (*taken == PATH_HAS_TAKEN_PIPE)
+		log_debug("this process captures nothing: another writes to the pipe %s", path);
+	else if (!file)
 		log_debug("cannot write the capture %s: %s", numbered ? numbered : path,
 			  strerror(errno));
 	free(numbered);
@@ -69,6 +70,7 @@ ib_api_status_t capture_start(void)
 		uint32_t zone, accuracy, snap_length, link_type;
 	} header = { 0xa1b2c3d4, 2, 4, 0, 0, UINT16_MAX, LINKTYPE_ERF };
 	const char *path = getenv("IBAL_CAPTURE");
+	enum taken_path taken;
 
 	if (capture.file && capture.process_id == cl_os_process_id())
 		return IB_SUCCESS;
@@ -79,9 +81,9 @@ ib_api_status_t capture_start(void)
 	if (cl_mutex_init(&capture.lock) != CL_SUCCESS)
 		return IB_INSUFFICIENT_RESOURCES;
 	capture.process_id = cl_os_process_id();
-	capture.file = open_own_file(path);
+	capture.file = open_own_file(path, &taken);
 	if (!capture.file)
-		return IB_INVALID_SETTING;
+		return taken == PATH_HAS_TAKEN_PIPE ? IB_SUCCESS : IB_INVALID_SETTING;
 	fwrite(&header, sizeof(header), 1, capture.file);
 	fflush(capture.file);
 	return IB_SUCCESS;

@@ -3,10 +3,15 @@
 
 #include <share.h>
 
-FILE *cl_os_open_exclusive(const char *path, bool *is_taken)
+FILE *cl_os_open_exclusive(const char *path, enum taken_path *taken)
 {
 	FILE *stream = _fsopen(path, "wbN", _SH_DENYWR);
+	DWORD error = stream ? NO_ERROR : GetLastError();
 
-	*is_taken = !stream && GetLastError() == ERROR_SHARING_VIOLATION;
+	*taken = PATH_IS_FREE;
+	if (error == ERROR_SHARING_VIOLATION)
+		*taken = PATH_HAS_TAKEN_FILE;
+	else if (error == ERROR_PIPE_BUSY)
+		*taken = PATH_HAS_TAKEN_PIPE;
 	return stream;
 }

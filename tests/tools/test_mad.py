@@ -1,6 +1,7 @@
 """ibal mad, and IBAL_CAPTURE as tshark reads it."""
 
 import json
+import os
 import unittest
 from pathlib import Path
 
@@ -102,6 +103,22 @@ class Mad(CommandTest):
         for i, (_, opcode, psn) in enumerate(one_way):
             self.assertIn(opcode, ({0}, {1}, {2, 3})[i % 3])  # first, middle, last
             self.assertEqual(psn, (start + i) % (1 << 24))
+
+    @unittest.skipIf(WINE, "needs a FIFO")
+    def test_a_second_process_makes_no_file_beside_a_pipe_or_a_device(self) -> None:
+        pipe, device = self.folder / "pipe", self.folder / "device"
+        os.mkfifo(pipe)
+        device.symlink_to(os.devnull)
+        reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+        self.addCleanup(os.close, reader)
+        for path in pipe, device:
+            self.env["IBAL_CAPTURE"] = path.name
+            first = self.start("mad", "trace", bufsize=0)
+            assert first.stderr
+            self.assertIn(b"watching", first.stderr.readline())
+            self.output("devices")
+            self.assertEqual(list(self.folder.glob(f"{path.name}.*")), [])
+        self.assertEqual(len(os.read(reader, 4096)), 24)  # one file header
 
     def test_a_capture_has_datagrams(self) -> None:
         path = self.capture("pingpong", "--transport", "ud", "--iterations", "1")
