@@ -14,6 +14,9 @@
 #include <complib/cl_event.h>
 #include <complib/cl_thread.h>
 
+#define NEVER UINT64_MAX	      /* as a time */
+#define FULL_MEMBER CL_HTON16(0x8000) /* of a P_Key */
+
 struct agent;
 struct piece;
 struct soft_ca;
@@ -287,9 +290,14 @@ ALWAYS_INLINE struct receive *receive_at(const struct recv_queue *rq, uint32_t i
 					  (size_t)(index & rq->queue.mask) * rq->stride);
 }
 
+ALWAYS_INLINE struct shared_node *own_node(const struct soft_ca *ca)
+{
+	return fabric_node(&ca->fabric, &ca->fabric.self);
+}
+
 ALWAYS_INLINE struct shared_port *qp_port(const struct soft_qp *qp)
 {
-	return &fabric_node(&qp->ca->fabric, &qp->ca->fabric.self)->ports[qp->attr.port_num - 1];
+	return &own_node(qp->ca)->ports[qp->attr.port_num - 1];
 }
 
 ALWAYS_INLINE ib_net16_t qp_pkey(const struct soft_qp *qp)
@@ -315,7 +323,7 @@ ALWAYS_INLINE uint32_t qp_address_members(const struct soft_qp *qp)
 /* The same partition, and at least one full member. */
 ALWAYS_INLINE bool pkeys_match(ib_net16_t one, ib_net16_t other)
 {
-	return !((one ^ other) & CL_HTON16(0x7fff)) && ((one | other) & CL_HTON16(0x8000));
+	return !((one ^ other) & ~FULL_MEMBER) && ((one | other) & FULL_MEMBER);
 }
 
 /* For messages. */

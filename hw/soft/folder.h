@@ -4,14 +4,11 @@
  */
 #pragma once
 
+#include "shared_file.h"
+
 #include <iba/ib_types.h>
-#include <stdbool.h>
 
 struct folder;
-
-struct shared_file {
-	intptr_t handle;
-};
 
 /* Returns with the lock held and `*registry` open. A new registry reads as zeros. */
 ib_api_status_t folder_open(const char *fabric, size_t registry_size, struct folder **opened,
@@ -37,17 +34,3 @@ void folder_remove_file(struct folder *folder, uint64_t id, uint64_t number);
 /* These two need the lock. */
 void folder_remove_member_files(struct folder *folder, uint64_t id);
 void folder_remove(struct folder *folder);
-
-void file_close(struct shared_file file);
-/* Spares the handle where the file needs none to keep its name. Only file_close() may follow. */
-void file_park(struct shared_file *file);
-
-/* NULL on failure. The view outlives the handle, and a forked child does not inherit it. */
-void *file_map(struct shared_file file, uint64_t offset, size_t size);
-void file_unmap(void *view, size_t size);
-
-/* Puts memory behind part of a file, mapped at `view`, so that touching it cannot fault. */
-bool file_commit(struct shared_file file, uint64_t offset, void *view, size_t size);
-
-/* Makes ready for use here a part of a view that another process has committed. */
-void file_adopt(void *view, size_t size);

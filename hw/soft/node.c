@@ -14,6 +14,13 @@ ib_net64_t node_guid(const struct shared_node *node, uint8_t port_num)
 	return cl_hton64(UINT64_C(0x02) << 56 | hash << 8 | port_num);
 }
 
+ib_net64_t node_image_guid(const struct shared_node *node)
+{
+	ib_net64_t chosen = load_relaxed(&node->image_guid);
+
+	return chosen ? chosen : node_guid(node, 0);
+}
+
 ib_gid_t node_gid(const struct shared_node *node, uint8_t port_num)
 {
 	return (ib_gid_t){ .unicast = { load_relaxed(&node->ports[port_num - 1].prefix),

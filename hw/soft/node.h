@@ -23,6 +23,7 @@
 
 /* With port_num 0 the node's own, and otherwise the port's. */
 ib_net64_t node_guid(const struct shared_node *node, uint8_t port_num);
+ib_net64_t node_image_guid(const struct shared_node *node);
 
 static inline uint8_t node_port_count(const struct shared_node *node)
 {

@@ -1,12 +1,10 @@
-/* A port's capabilities and counters, and a node's system image GUID. */
+/* A port's capabilities and counters. */
 #include "port_settings.h"
 
-#include "engine.h"
-#include "node.h"
+#include <string.h>
 
 /* Traps, path migration, a system image GUID, notices of this mask, and reregistration. */
 #define DEFAULT_MASK (1U << 3 | 1U << 5 | 1U << 11 | 1U << 22 | 1U << 25)
-#define IS_SM (1U << 1)
 
 #define AT(member) offsetof(ib_port_cap_t, member)
 
@@ -38,9 +36,9 @@ static const struct capability {
 
 uint32_t port_capability_mask(const struct shared_port *port)
 {
-	uint32_t mask = (load_relaxed(&port->flipped_capabilities) ^ DEFAULT_MASK) & ~IS_SM;
+	uint32_t mask = (load_relaxed(&port->flipped_capabilities) ^ DEFAULT_MASK) & ~PORT_IS_SM;
 
-	return load_relaxed(&port->manager) ? mask | IS_SM : mask;
+	return load_relaxed(&port->manager) ? mask | PORT_IS_SM : mask;
 }
 
 ib_port_cap_t port_capabilities(const struct shared_port *port)
@@ -56,13 +54,6 @@ ib_port_cap_t port_capabilities(const struct shared_port *port)
 	return result;
 }
 
-ib_net64_t node_image_guid(const struct shared_node *node)
-{
-	ib_net64_t chosen = load_relaxed(&node->image_guid);
-
-	return chosen ? chosen : node_guid(node, 0);
-}
-
 static void set_capability(struct shared_port *port, const struct capability *capability,
 			   const ib_port_cap_t *wanted)
 {
@@ -76,23 +67,20 @@ static void set_capability(struct shared_port *port, const struct capability *ca
 		atomic_fetch_or(&port->flipped_capabilities, bit);
 }
 
-ib_api_status_t AL_API port_modify(ib_ci_ca_t *ci_ca, uint8_t port_num, ib_ca_mod_t which,
-				   const ib_port_attr_mod_t *mod)
+void port_modify(struct shared_node *node, uint8_t port_num, uint32_t process, ib_ca_mod_t which,
+		 const ib_port_attr_mod_t *mod)
 {
-	struct fabric *fabric = &((struct soft_ca *)ci_ca)->fabric;
-	struct shared_node *node = fabric_node(fabric, &fabric->self);
 	struct shared_port *port = &node->ports[port_num - 1];
 
 	for (size_t i = 0; i < ARRAY_SIZE(capabilities); i++)
 		if (which & capabilities[i].setting)
 			set_capability(port, &capabilities[i], &mod->cap);
 	if (which & IB_CA_MOD_IS_SM) /* the one setting that ends with its process */
-		atomic_store(&port->manager, mod->cap.sm ? (uint32_t)fabric->self.id : 0);
+		atomic_store(&port->manager, mod->cap.sm ? process : 0);
 	if (which & IB_CA_MOD_PKEY_CTR)
 		store_relaxed(&port->bad_pkeys, mod->pkey_ctr);
 	if (which & IB_CA_MOD_QKEY_CTR)
 		store_relaxed(&port->bad_qkeys, mod->qkey_ctr);
 	if (which & IB_CA_MOD_SYSTEM_IMAGE_GUID)
 		store_relaxed(&node->image_guid, mod->system_image_guid);
-	return IB_SUCCESS;
 }

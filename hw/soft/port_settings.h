@@ -5,11 +5,12 @@
 
 #include <iba/ib_ci.h>
 
-ib_api_status_t AL_API port_modify(ib_ci_ca_t *ci_ca, uint8_t port_num, ib_ca_mod_t which,
-				   const ib_port_attr_mod_t *mod);
+#define PORT_IS_SM (1U << 1) /* in a capability mask */
+
+/* `process` is the caller's ID on the fabric. */
+void port_modify(struct shared_node *node, uint8_t port_num, uint32_t process, ib_ca_mod_t which,
+		 const ib_port_attr_mod_t *mod);
 
 /* As PortInfo has them, but in host order; and as IBAL does. */
 uint32_t port_capability_mask(const struct shared_port *port);
 ib_port_cap_t port_capabilities(const struct shared_port *port);
-
-ib_net64_t node_image_guid(const struct shared_node *node);

@@ -6,6 +6,7 @@
 #include <iba/ib_types.h>
 #include <stdbool.h>
 
+#define UNICAST_BLOCK 64U /* LIDs of a forwarding table, in one SMP */
 #define PORT_TO_PREVIOUS (SWITCH_PORTS - 1)
 #define PORT_TO_NEXT SWITCH_PORTS
 

@@ -110,6 +110,33 @@ PAIR_TEST(destroying_a_connected_qp_disconnects_it)
 	expect_silence(here, p.a.events);
 }
 
+PARTNER_TEST(killed_process_s_peers_get_a_dreq_whichever_side_called)
+{
+	struct host *bystander = host_spawn(&(struct launch){ 0 });
+	struct listener mine = listener_new(here);
+	struct listener theirs;
+	struct pair called = unconnected_pair(RC);
+	struct pair accepted = { endpoint_new(there, RC), endpoint_new(here, RC) };
+	struct pair lasting = { endpoint_new(bystander, RC), endpoint_new(here, RC) };
+	struct heard heard;
+
+	skip_unless(!is_relayed());
+	connect_pair(&accepted, &mine);
+	connect_pair(&lasting, &mine);
+	listener_cancel(&mine, ib_sync_destroy);
+	theirs = listener_new(there);
+	connect_pair(&called, &theirs);
+	post_recv(&called.a, .id = 1);
+	host_kill(there);
+
+	heard = expect(&called.a, DREQ);
+	say_ok(here, answer_to(&heard, DREP));
+	expect_flushed(&called.a, 1, IB_WC_RECV);
+	expect(&accepted.b, DREQ);
+	expect_silence(here, lasting.b.events);
+	assert_traffic_flows(&lasting);
+}
+
 PAIR_TEST(destroying_a_qp_that_has_replied_rejects_the_peer)
 {
 	struct listener listener = listener_new(there);

@@ -7,7 +7,7 @@
 
 static struct node_state read_state(const struct soft_ca *ca)
 {
-	const struct shared_node *node = fabric_node(&ca->fabric, &ca->fabric.self);
+	const struct shared_node *node = own_node(ca);
 	struct node_state state = {
 		.removals = load_acquire(&node->removals),
 		.sa_restarts = load_acquire(&ca->fabric.registry->sa_restarts),

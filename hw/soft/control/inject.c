@@ -2,8 +2,8 @@
 #include "control.h"
 
 #include "log.h"
+#include "mad/agent.h"
 #include "mad/management.h"
-#include "mad/takeover.h"
 #include "node.h"
 #include "shm/mishap.h"
 
@@ -104,7 +104,7 @@ static void clear(struct registry *registry)
 
 static void restart_sa(struct agent *agent)
 {
-	takeover_forget_records(&agent->subnet);
+	subnet_forget_records(&agent->subnet);
 	atomic_fetch_add(&agent->ca->fabric.registry->sa_restarts, 1);
 }
 

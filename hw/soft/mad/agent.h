@@ -9,7 +9,6 @@
 #include <complib/cl_timer.h>
 
 /* Times are in microseconds. */
-#define NEVER UINT64_MAX
 #define OUTBOX_RETRY 1000
 
 /* How the agent reaches a QP, and whom the packet is to seem to come from. */
@@ -47,6 +46,10 @@ struct agent {
 	uint64_t alarm; /* the helper thread will attend by then */
 	uint64_t last_roll_call;
 	bool has_subscribed;
+	struct mad_port *qp1s[SOFT_PORTS]; /* those that are open */
+	uint64_t next_review;		   /* of their connections */
+
+	atomic_bool has_connections; /* with other processes, or had at the last review */
 };
 
 /* ---- These take the lock ---- */

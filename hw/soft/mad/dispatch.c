@@ -2,6 +2,7 @@
 #include "dispatch.h"
 
 #include "agent.h"
+#include "connections.h"
 #include "log.h"
 #include "node.h"
 #include "node_agent.h"
@@ -10,8 +11,6 @@
 #include "shm/tally.h"
 #include "shm/tap.h"
 #include "topology.h"
-
-#define FULL_MEMBER CL_HTON16(0x8000)
 
 enum outcome {
 	SENT, /* or dropped */
@@ -48,11 +47,6 @@ static enum outcome drop(const struct endport *port, const char *reason)
 	return SENT;
 }
 
-static struct endport own_port(const struct soft_qp *qp)
-{
-	return endport_of(fabric_node(&qp->ca->fabric, &qp->ca->fabric.self), qp->attr.port_num);
-}
-
 /* For a datagram that has reached QP0 or QP1 of letter->to. Needs the lane's lock. */
 static enum outcome arrive(struct soft_qp *via, const struct datagram *datagram, uint8_t number,
 			   const struct letter *letter)
@@ -86,7 +80,7 @@ static enum outcome route(struct soft_qp *via, const struct datagram *datagram, 
 		return SENT;
 	}
 	if (port->node->is_switch && !number) { /* an SMP is told which port it came in by */
-		struct endport sender = own_port(via);
+		struct endport sender = endport_of(own_node(via->ca), via->attr.port_num);
 
 		port->number = topology_toward(subnet, port->node, &sender);
 	}
@@ -134,12 +128,14 @@ static bool is_directed(const struct mad_port *port, const union mad *mad)
 static void follow_directed_route(struct mad_port *port, struct datagram *datagram,
 				  struct letter *letter)
 {
-	letter->to = own_port(port->qp);
+	letter->to = endport_of(own_node(port->qp->ca), port->at.port_num);
 	if (!topology_follow_route(&port->qp->ca->agent->subnet, &letter->mad.smp, datagram->dlid,
 				   &letter->to))
 		letter->to.node = NULL;
-	if (letter->mad.smp.dr_slid == IB_LID_PERMISSIVE)
+	if (letter->mad.smp.dr_slid == IB_LID_PERMISSIVE) {
 		datagram->header.source_lid = datagram->dlid = IB_LID_PERMISSIVE;
+		letter->envelope.header.source_lid = letter->envelope.lid = IB_LID_PERMISSIVE;
+	}
 }
 
 static enum outcome send_locked(struct mad_port *port, struct datagram *datagram,
@@ -222,14 +218,17 @@ ib_api_status_t AL_API dispatch_from_port(ib_ci_mad_port_t *ci_port, const ib_ci
 	}
 	if (send->p_av->grh_valid) {
 		grh = send->p_av->grh;
-		grh.src_gid = node_gid(fabric_node(&qp->ca->fabric, &qp->ca->fabric.self),
-				       port->at.port_num);
+		grh.src_gid = node_gid(own_node(qp->ca), port->at.port_num);
 		datagram.grh = &grh;
 	}
 	mad_assemble(send, &letter.mad);
 	mad_as_spans(&letter.mad, &spans);
+	letter.envelope = return_envelope(qp, &datagram);
+	letter.envelope.port = port;
 
 	hold = fast_lock_take(&qp->sq.lane->lock);
+	if (port->at.number && send->remote_qp == IB_QP1)
+		connections_note_sent(port, &letter.mad, &letter.envelope);
 	if (!port->was_blocked) /* first, so that a tap sees a MAD before its answer */
 		tap_offer(qp, &datagram, send->remote_qp);
 	if (is_directed(port, &letter.mad))
@@ -244,10 +243,7 @@ ib_api_status_t AL_API dispatch_from_port(ib_ci_mad_port_t *ci_port, const ib_ci
 	}
 	fast_lock_release(hold);
 
-	if (outcome == FOR_AGENT) {
-		letter.envelope = return_envelope(qp, &datagram);
-		letter.envelope.port = port;
+	if (outcome == FOR_AGENT)
 		agent_answer(qp->ca->agent, &letter);
-	}
 	return outcome == BLOCKED ? IB_INSUFFICIENT_RESOURCES : IB_SUCCESS;
 }

@@ -1,34 +1,25 @@
 /* One MAD, as each class sees it. */
 #pragma once
 
+#include "cm_wire.h"
+
 #include <iba/ib_types.h>
 
 #define CM_ATTR_REQ CL_HTON16(0x10)
 #define CM_ATTR_REJ CL_HTON16(0x12)
+#define CM_ATTR_REP CL_HTON16(0x13)
+#define CM_ATTR_RTU CL_HTON16(0x14)
 #define CM_ATTR_DREQ CL_HTON16(0x15)
 #define CM_ATTR_DREP CL_HTON16(0x16)
 #define CM_ATTR_SIDR_REQ CL_HTON16(0x17)
 #define CM_ATTR_SIDR_REP CL_HTON16(0x18)
 
-/* As much of the CM's messages as it takes to route and refuse them. */
+/* As much of the CM's messages as it takes to route them, with no decoding. */
 struct cm_mad {
 	ib_mad_t header;
 	ib_net32_t sender_id; /* a communication ID; in SIDR, the request's ID in both directions */
-	union {
-		ib_net32_t receiver_id;
-		uint8_t sidr_status;
-	};
-	union {
-		ib_net64_t service_id; /* in both kinds of request */
-		struct {
-			uint8_t message, info_length;
-			ib_net16_t reason;
-		} rejection;
-		struct {
-			ib_net32_t qp;
-			uint8_t service_id[8];
-		} sidr_reply;
-	};
+	ib_net32_t receiver_id;
+	ib_net64_t service_id; /* in both kinds of request */
 };
 
 union mad {
@@ -39,6 +30,7 @@ union mad {
 	ib_smp_t smp;
 	ib_sa_mad_t sa;
 	struct cm_mad cm;
+	struct cm_packet cm_packet;
 };
 
 _Static_assert(sizeof(union mad) == MAD_BLOCK_SIZE, "no view is longer than a MAD");

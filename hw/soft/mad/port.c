@@ -1,6 +1,7 @@
 /* A MAD port's life, and its receiving side. */
 #include "port.h"
 
+#include "connections.h"
 #include "cq.h"
 #include "log.h"
 #include "qp.h"
@@ -80,6 +81,8 @@ static void accept_packet(struct mad_port *port, const struct datagram_header *h
 	if (grh)
 		buffer->grh = *grh;
 	memcpy(buffer->mad, data, length);
+	if (length == MAD_BLOCK_SIZE)
+		connections_note_received(port, (const union mad *)buffer->mad);
 	if (withdraw_arm(port))
 		notify(port);
 }
@@ -202,7 +205,7 @@ ib_api_status_t port_create(struct soft_ca *ca, uint8_t port_num, uint8_t number
 	*port = (struct mad_port){
 		.ci = { .poll = poll, .arm = arm, .disarm = disarm },
 		.wait_object = wait_object,
-		.at = special_qp_of(fabric_node(&ca->fabric, &ca->fabric.self), port_num, number),
+		.at = special_qp_of(own_node(ca), port_num, number),
 		.inbox.item_size = sizeof(ib_ci_mad_buf_t),
 	};
 	status = create_queues(ca, port);
@@ -219,6 +222,7 @@ void port_destroy(struct mad_port *port)
 		qp_destroy(&port->qp->ci);
 	if (port->cq)
 		soft_cq_destroy(&port->cq->portable.ci);
+	connections_destroy(port->connections);
 	fifo_destroy(&port->inbox);
 	cl_free(port);
 }

@@ -11,13 +11,14 @@
 struct mad_port {
 	ib_ci_mad_port_t ci;
 	struct soft_qp *qp;
-	struct soft_cq
-		*cq; /* stays empty: it gives the port a lane, and senders a way to wake us */
+	/* Stays empty: it gives the port a lane, and senders a way to wake us. */
+	struct soft_cq *cq;
 	cl_waitobj_handle_t wait_object;
 	struct special_qp at;
-	bool was_blocked;	    /* so the next send is the last one again */
-	struct ledger_cursor entry; /* among the claims */
-	struct fifo inbox;	    /* of ib_ci_mad_buf_t; guarded by the lane's lock */
+	bool was_blocked;		 /* so the next send is the last one again */
+	struct ledger_cursor entry;	 /* among the claims */
+	struct fifo inbox;		 /* of ib_ci_mad_buf_t; guarded by the lane's lock */
+	struct connections *connections; /* likewise; NULL until the first */
 };
 
 /* Sets all but ci.send and `entry`. A port that only sends needs no wait object. */

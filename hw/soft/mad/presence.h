@@ -5,6 +5,8 @@
 
 /* How long, in microseconds, a killed process may still count in an answer. */
 #define STALENESS 50000
+/* Nothing tells of a process that is killed, so whoever must know looks this often. */
+#define WATCH_INTERVAL 250000
 
 bool presence_enter(struct agent *agent);
 void presence_leave(struct agent *agent);

@@ -3,9 +3,6 @@
 
 #include <string.h>
 
-#define REJECT_INVALID_SERVICE_ID CL_HTON16(8)
-#define SIDR_UNSUPPORTED 1
-
 void mad_start_answer(const union mad *request, ib_net16_t status, union mad *answer)
 {
 	*answer = *request;
@@ -24,34 +21,27 @@ bool mad_continues_transfer(const union mad *mad)
 		!ib_rmpp_is_flag_set(&mad->rmpp, IB_RMPP_FLAG_FIRST));
 }
 
-static bool refuse_cm(const struct cm_mad *request, union mad *answer)
+static bool refuse_cm(const union mad *request, union mad *answer)
 {
-	struct cm_mad *reply = &answer->cm;
+	struct cm_msg asked;
+	struct cm_msg reply;
 
-	memset(answer, 0, sizeof(*answer));
-	ib_mad_init_new(&reply->header, IB_MCLASS_COMM_MGMT, request->header.class_ver,
-			IB_MAD_METHOD_SEND, request->header.trans_id, 0, 0);
-	switch (request->header.attr_id) {
-	case CM_ATTR_REQ:
-		reply->header.attr_id = CM_ATTR_REJ;
-		reply->receiver_id = request->sender_id;
-		reply->rejection.reason = REJECT_INVALID_SERVICE_ID;
-		return true;
-	case CM_ATTR_DREQ:
-		reply->header.attr_id = CM_ATTR_DREP;
-		reply->sender_id = request->receiver_id;
-		reply->receiver_id = request->sender_id;
-		return true;
-	case CM_ATTR_SIDR_REQ:
-		reply->header.attr_id = CM_ATTR_SIDR_REP;
-		reply->sender_id = request->sender_id;
-		reply->sidr_status = SIDR_UNSUPPORTED;
-		memcpy(reply->sidr_reply.service_id, &request->service_id,
-		       sizeof(request->service_id));
-		return true;
-	default:
+	if (!cm_decode(&request->cm_packet, &asked))
 		return false;
-	}
+	if (asked.type == CM_REQ)
+		reply = (struct cm_msg){ CM_REJ, .status = cl_ntoh16(IB_REJ_INVALID_SID) };
+	else if (asked.type == CM_DREQ)
+		reply = (struct cm_msg){ CM_DREP, .sender_id = asked.receiver_id };
+	else if (asked.type == CM_SIDR_REQ)
+		reply = (struct cm_msg){ CM_SIDR_REP, .service_id = asked.service_id,
+					 .status = IB_SIDR_UNSUPPORTED };
+	else
+		return false;
+	reply.tid = asked.tid;
+	reply.receiver_id = asked.sender_id;
+	cm_encode(&reply, &answer->cm_packet);
+	answer->header.class_ver = request->header.class_ver;
+	return true;
 }
 
 bool mad_refuse(const union mad *request, union mad *answer)
@@ -60,7 +50,7 @@ bool mad_refuse(const union mad *request, union mad *answer)
 	bool is_our_version = header->base_ver == IB_MAD_BASE_VERSION;
 
 	if (header->mgmt_class == IB_MCLASS_COMM_MGMT && header->method == IB_MAD_METHOD_SEND)
-		return is_our_version && refuse_cm(&request->cm, answer);
+		return refuse_cm(request, answer);
 	if ((header->method != IB_MAD_METHOD_GET && header->method != IB_MAD_METHOD_SET) ||
 	    mad_continues_transfer(request))
 		return false;

@@ -12,7 +12,6 @@
 	(TO_CREATE | IB_MCR_COMPMASK_MLID | IB_MCR_COMPMASK_HOP | IB_MCR_COMPMASK_SCOPE)
 
 #define PROXY_JOIN 0x80
-#define FULL_MEMBER CL_HTON16(0x8000)
 
 static const uint16_t widths[] = {
 	128, 128, 32, 16, 2, 6, 8, 16, 2, 6, 2, 6, 4, 20, 8, 4, 4, 1, 0

@@ -2,7 +2,6 @@
 #include "sa_request.h"
 
 #define RAW_TRAFFIC CL_HTON32(0x80000000)
-#define FULL_MEMBER CL_HTON16(0x8000)
 
 /* The ports that one end of a path may be: the one that is named, or all. */
 struct end {

@@ -3,7 +3,6 @@
 
 #define MICROSECONDS UINT64_C(1000000)
 #define IDENTITY (IB_SR_COMPMASK_SID | IB_SR_COMPMASK_SGID)
-#define PARTITION_MASK CL_HTON16(0x7fff)
 
 struct service {
 	ib_service_record_t record;
@@ -39,6 +38,14 @@ static ib_service_record_t as_shown(const struct sa_request *request, const stru
 	return record;
 }
 
+static bool next_candidate(const struct sa_request *request, struct ledger_cursor *cursor,
+			   struct service *service)
+{
+	return sa_gives(request, IDENTITY)
+		       ? ledger_find(services(request), key_of(request->wanted), cursor, service)
+		       : ledger_next(services(request), cursor, service);
+}
+
 ib_net16_t sa_find_services(struct sa_request *request)
 {
 	struct ledger_cursor cursor = { 0 };
@@ -47,7 +54,7 @@ ib_net16_t sa_find_services(struct sa_request *request)
 
 	sa_compare(request, widths, request->mask & ~IB_SR_COMPMASK_SLEASE);
 	sa_compare_partition(request, offsetof(ib_service_record_t, service_pkey));
-	while (ledger_next(services(request), &cursor, &service)) {
+	while (next_candidate(request, &cursor, &service)) {
 		ib_service_record_t shown;
 
 		if (service.expiry <= now || !sa_matches(request, &service.record))
@@ -82,7 +89,7 @@ static bool find(const struct sa_request *request, const ib_service_record_t *re
 	while (ledger_find(services(request), key_of(record), cursor, found))
 		if (found->record.service_id == record->service_id &&
 		    gids_equal(&found->record.service_gid, &record->service_gid) &&
-		    !((found->record.service_pkey ^ record->service_pkey) & PARTITION_MASK))
+		    !((found->record.service_pkey ^ record->service_pkey) & ~FULL_MEMBER))
 			return true;
 	return false;
 }

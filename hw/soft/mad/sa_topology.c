@@ -3,8 +3,6 @@
 #include "sa_request.h"
 #include "topology.h"
 
-#define UNICAST_BLOCK 64U
-
 /* A record is a LID, a block's number and padding, and then the attribute. */
 struct sma_table {
 	ib_net16_t attr_id;

@@ -1,6 +1,5 @@
 /* The subnet management attributes that every node has, but for PortInfo. */
 #include "inquiry.h"
-#include "port_settings.h"
 #include "takeover.h"
 
 #define PKEY_BLOCK_MASK 0xffffU

@@ -13,7 +13,6 @@
 #define SUBNET_TIMEOUT_MASK 0x1f
 #define MKEY_PROTECTION_MASK 0xc0
 
-#define PORT_IS_SM (1U << 1)
 #define SWITCH_CAPABILITIES (1U << 3 | 1U << 6 | 1U << 11) /* traps, SL mapping, an image GUID */
 
 /* The top bit of the modifier says only that the asker knows of extended speeds. */

@@ -7,7 +7,6 @@
 #include "takeover.h"
 #include "topology.h"
 
-#define UNICAST_BLOCK 64U
 #define MULTICAST_BLOCK 32U
 #define MULTICAST_BLOCK_MASK 0x1ffU
 #define POSITION_SHIFT 28

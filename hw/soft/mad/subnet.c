@@ -63,6 +63,20 @@ void subnet_close(struct subnet *subnet)
 	file_unmap(subnet->shared, subnet->size);
 }
 
+void subnet_forget_records(struct subnet *subnet)
+{
+	static const enum ledger_name forgotten[] = { GROUPS, SERVICES, SUBSCRIPTIONS };
+	uint8_t record[SERVICE_SIZE]; /* the largest */
+
+	for (size_t i = 0; i < ARRAY_SIZE(forgotten); i++) {
+		struct ledger *ledger = &subnet->ledgers[forgotten[i]];
+		struct ledger_cursor cursor = { 0 };
+
+		while (ledger_next(ledger, &cursor, record))
+			ledger_remove(ledger, &cursor);
+	}
+}
+
 struct endport endport_of(struct shared_node *node, uint8_t number)
 {
 	struct endport port = { node, node_guid(node, node->is_switch ? 0 : number), 0, number };
@@ -180,7 +194,7 @@ bool subnet_next_port(struct subnet *subnet, struct port_walk *walk, struct endp
 
 int port_find_pkey(const struct shared_port *port, ib_net16_t pkey)
 {
-	for (int index = 0; index < SOFT_PKEYS && (pkey & CL_HTON16(0x7fff)); index++)
+	for (int index = 0; index < SOFT_PKEYS && (pkey & ~FULL_MEMBER); index++)
 		if (pkeys_match(pkey, load_relaxed(&port->pkeys[index])))
 			return index;
 	return -1;

@@ -68,6 +68,9 @@ struct port_walk {
 bool subnet_open(struct subnet *subnet, struct fabric *fabric);
 void subnet_close(struct subnet *subnet);
 
+/* Empties the embedded SA. */
+void subnet_forget_records(struct subnet *subnet);
+
 struct endport endport_of(struct shared_node *node, uint8_t number);
 
 /* Finds a port whether it is in service or not. */

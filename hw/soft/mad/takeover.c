@@ -41,20 +41,6 @@ bool takeover_is_own(const struct agent *agent)
 	return false;
 }
 
-void takeover_forget_records(struct subnet *subnet)
-{
-	static const enum ledger_name forgotten[] = { GROUPS, SERVICES, SUBSCRIPTIONS };
-	uint8_t record[SERVICE_SIZE]; /* the largest */
-
-	for (size_t i = 0; i < ARRAY_SIZE(forgotten); i++) {
-		struct ledger *ledger = &subnet->ledgers[forgotten[i]];
-		struct ledger_cursor cursor = { 0 };
-
-		while (ledger_next(ledger, &cursor, record))
-			ledger_remove(ledger, &cursor);
-	}
-}
-
 static void forget_addresses(struct shared_port *port)
 {
 	store_relaxed(&port->lid, 0);
@@ -76,7 +62,7 @@ static void hand_over(struct subnet *subnet)
 		store_relaxed(&later[-1].ends[PORT_TO_NEXT - 1].state, IB_LINK_INIT);
 	}
 	atomic_store(&registry->is_taken_over, 1);
-	takeover_forget_records(subnet);
+	subnet_forget_records(subnet);
 	log_debug("a subnet manager has taken over from the embedded one");
 }
 
@@ -85,7 +71,7 @@ static void take_back(struct subnet *subnet)
 {
 	struct registry *registry = subnet->fabric->registry;
 
-	takeover_forget_records(subnet);
+	subnet_forget_records(subnet);
 	for (uint32_t index = 0; index < SOFT_MAX_NODES && registry->nodes[index].name[0]; index++)
 		for (size_t port = 0; port < SOFT_PORTS; port++)
 			port_take_defaults(&registry->nodes[index].ports[port]);

@@ -22,6 +22,3 @@ void takeover_admit(struct agent *agent, struct shared_node *node);
 
 /* Has a link wait for the subnet manager to bring it up again. */
 void takeover_retrain(struct agent *agent, const struct endport *port);
-
-/* Empties the embedded SA. Needs no lock. */
-void takeover_forget_records(struct subnet *subnet);

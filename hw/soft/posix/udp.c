@@ -1,6 +1,6 @@
 /* The RoCE socket on Linux, with batched calls and segmentation offload; and ISA-L's CRC. */
 #include "log.h"
-#include "socket_address.h"
+#include "roce/socket_address.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,8 +13,6 @@
 #include <unistd.h>
 
 #define CRC_LIBRARY "libisal.so.2"
-#define BUFFER_WANTED (8 << 20) /* the system cuts this to its limit */
-#define ETHERNET_MTU 1500
 
 struct udp {
 	int socket;
@@ -47,8 +45,8 @@ static bool set_option(const struct udp *udp, int level, int name, int value)
 
 static void set_options(struct udp *udp)
 {
-	set_option(udp, SOL_SOCKET, SO_RCVBUF, BUFFER_WANTED);
-	set_option(udp, SOL_SOCKET, SO_SNDBUF, BUFFER_WANTED);
+	set_option(udp, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_WANTED);
+	set_option(udp, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_WANTED);
 	set_option(udp, SOL_UDP, UDP_GRO, 1);
 	udp->can_segment = set_option(udp, SOL_UDP, UDP_SEGMENT, 0);
 	if (udp->own.any.sa_family == AF_INET) {

@@ -39,7 +39,7 @@ void roce_take_mad(struct roce_port *port, const struct transport_packet *packet
 		   const struct ip_envelope *envelope)
 {
 	struct soft_ca *ca = port->lane->ca;
-	struct special_qp at = special_qp_of(fabric_node(&ca->fabric, &ca->fabric.self), 1, 1);
+	struct special_qp at = special_qp_of(own_node(ca), 1, 1);
 	struct claimants claimants = { 0 };
 	union mad mad = { 0 };
 	union mad answer;

@@ -7,7 +7,6 @@
 
 #define SEND_ARENA_SIZE (256U << 10)
 #define RECEIVE_BATCH 8
-#define NEVER UINT64_MAX
 
 struct roce_port {
 	struct udp *udp;

@@ -91,9 +91,7 @@ void wire_close(struct roce_port *port, const ib_grh_t *route)
 
 void wire_drop(const struct roce_port *port, const char *reason)
 {
-	struct fabric *fabric = &port->lane->ca->fabric;
-
-	atomic_fetch_add(&fabric_node(fabric, &fabric->self)->ports[0].receive_errors, 1);
+	atomic_fetch_add(&own_node(port->lane->ca)->ports[0].receive_errors, 1);
 	log_debug("dropped a RoCE packet: %s", reason);
 }
 

@@ -1,13 +1,11 @@
 /* The RoCE socket on Windows, a datagram a call; and the system's CRC. */
-#include "socket_address.h"
+#include "roce/socket_address.h"
 
 #include "log.h"
 
 #include <iphlpapi.h>
 #include <mswsock.h>
 
-#define BUFFER_WANTED (8 << 20)
-#define ETHERNET_MTU 1500
 #define DEFAULT_HOP_LIMIT 64
 #define RECEIVE_HOP_LIMIT 21 /* IP_RECVTTL, which MinGW lacks, and IPV6_HOPLIMIT */
 
@@ -33,8 +31,8 @@ static void set_options(struct udp *udp)
 	DWORD size;
 
 	set_option(udp, SOL_SOCKET, SO_EXCLUSIVEADDRUSE, 1);
-	set_option(udp, SOL_SOCKET, SO_RCVBUF, BUFFER_WANTED);
-	set_option(udp, SOL_SOCKET, SO_SNDBUF, BUFFER_WANTED);
+	set_option(udp, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_WANTED);
+	set_option(udp, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_WANTED);
 	if (udp->own.any.sa_family == AF_INET) {
 		set_option(udp, IPPROTO_IP, IP_DONTFRAGMENT, 1);
 		set_option(udp, IPPROTO_IP, RECEIVE_HOP_LIMIT, 1);

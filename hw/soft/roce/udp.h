@@ -9,6 +9,8 @@
 #define UDP_MAX_MESSAGES 64
 #define UDP_MAX_SEGMENTS 64
 #define UDP_MAX_SIZE 65000U
+#define UDP_BUFFER_WANTED (8 << 20) /* the system cuts this to its limit */
+#define ETHERNET_MTU 1500	    /* for a link that does not tell its own */
 
 struct udp;
 
