@@ -1,4 +1,12 @@
-ibal_program(hello SOURCES hello.c)
-ibal_program(rdma_server SOURCES rdma_server.c)
-ibal_program(rdma_client SOURCES rdma_client.c)
-ibal_program(event_loop SOURCES event_loop.c)
+# The examples: a part of IBAL's build, or a project of their own on an installed IBAL.
+cmake_minimum_required(VERSION 3.21)
+project(ibal_examples C)
+
+if(PROJECT_IS_TOP_LEVEL)
+	find_package(ibal REQUIRED)
+endif()
+
+foreach(name hello rdma_server rdma_client event_loop)
+	add_executable(${name} ${name}.c)
+	target_link_libraries(${name} PRIVATE ibal::ibal)
+endforeach()

@@ -37,6 +37,14 @@ static inline void check(ib_api_status_t status, const char *call)
 	}
 }
 
+static inline void check_completion(const ib_wc_t *p_wc)
+{
+	if (p_wc->status != IB_WCS_SUCCESS) {
+		fprintf(stderr, "a request failed: %s\n", ib_get_wc_status_str(p_wc->status));
+		exit(1);
+	}
+}
+
 /* Opens the first port that is active. */
 static inline struct port open_port(void)
 {
@@ -95,15 +103,14 @@ static inline ib_qp_handle_t create_qp(const struct port *p_port, ib_cq_handle_t
 static inline void complete(ib_cq_handle_t h_cq, cl_waitobj_handle_t h_wait)
 {
 	ib_wc_t wc = { .p_next = NULL }, *p_free = &wc, *p_done;
+	ib_api_status_t status;
 
-	while (ib_poll_cq(h_cq, &p_free, &p_done) == IB_NOT_FOUND) {
+	while ((status = ib_poll_cq(h_cq, &p_free, &p_done)) == IB_NOT_FOUND) {
 		CHECK(ib_rearm_cq(h_cq, FALSE));
 		cl_waitobj_wait_on(h_wait, EVENT_NO_TIMEOUT, FALSE);
 	}
-	if (!p_done || wc.status != IB_WCS_SUCCESS) {
-		fprintf(stderr, "a request failed: %s\n", ib_get_wc_status_str(wc.status));
-		exit(1);
-	}
+	check(status, "ib_poll_cq");
+	check_completion(&wc);
 }
 
 static inline void AL_API on_path(ib_query_rec_t *p_rec)

@@ -60,10 +60,13 @@ static boolean_t serve(struct end *p_end)
 	ib_wc_t wcs[4] = { { .p_next = &wcs[1] }, { .p_next = &wcs[2] }, { .p_next = &wcs[3] } };
 	ib_wc_t *p_free = wcs, *p_done;
 	uint32_t counter = 0;
+	ib_api_status_t status = ib_poll_cq(p_end->h_cq, &p_free, &p_done);
 
-	ib_poll_cq(p_end->h_cq, &p_free, &p_done);
+	if (status == IB_NOT_FOUND)
+		return FALSE;
+	check(status, "ib_poll_cq");
 	for (ib_wc_t *p_wc = p_done; p_wc; p_wc = p_wc->p_next) {
-		CHECK(p_wc->status == IB_WCS_SUCCESS ? IB_SUCCESS : IB_ERROR);
+		check_completion(p_wc);
 		if (!ib_wc_is_recv(p_wc))
 			continue;
 		counter = cl_ntoh32(p_wc->recv.conn.immediate_data);

@@ -39,6 +39,16 @@ static void post(ib_qp_handle_t h_qp, uint32_t lkey)
 	}
 }
 
+static void print(const ib_wc_t *p_wc)
+{
+	const char *text = (ib_wc_is_recv(p_wc) ? memory.in : memory.out)[p_wc->wr_id];
+
+	printf("%s %s, %2u bytes: %s\n", ib_get_wc_type_str(p_wc->wc_type),
+	       ib_get_wc_status_str(p_wc->status), p_wc->length, text);
+	if (p_wc->status != IB_WCS_SUCCESS)
+		exit(1);
+}
+
 static void poll_all(ib_cq_handle_t h_cq, cl_waitobj_handle_t h_wait)
 {
 	ib_wc_t wcs[2 * MESSAGES], *p_free = NULL, *p_done;
@@ -48,16 +58,19 @@ static void poll_all(ib_cq_handle_t h_cq, cl_waitobj_handle_t h_wait)
 		p_free = &wcs[i];
 	}
 	while (p_free) {
-		/* Arming a queue that holds completions notifies at once, so none is missed. */
-		CHECK(ib_rearm_cq(h_cq, FALSE));
-		cl_waitobj_wait_on(h_wait, EVENT_NO_TIMEOUT, FALSE);
-
 		/* Each completion moves one entry from the free list to the done list. */
-		ib_poll_cq(h_cq, &p_free, &p_done);
+		ib_api_status_t status = ib_poll_cq(h_cq, &p_free, &p_done);
+
 		for (ib_wc_t *p_wc = p_done; p_wc; p_wc = p_wc->p_next)
-			printf("%s %s, %2u bytes: %s\n", ib_get_wc_type_str(p_wc->wc_type),
-			       ib_get_wc_status_str(p_wc->status), p_wc->length,
-			       (ib_wc_is_recv(p_wc) ? memory.in : memory.out)[p_wc->wr_id]);
+			print(p_wc);
+
+		if (status == IB_NOT_FOUND) {
+			/* If a completion has come since the poll, this signals at once. */
+			CHECK(ib_rearm_cq(h_cq, FALSE));
+			cl_waitobj_wait_on(h_wait, EVENT_NO_TIMEOUT, FALSE);
+		} else {
+			check(status, "ib_poll_cq");
+		}
 	}
 }
 
@@ -96,7 +109,7 @@ int main(void)
 	CHECK(ib_open_al(&h_al));
 	CHECK(ib_get_guid(h_al, IB_ANY_INDEX, IB_PNP_CA, IB_DEV_PORT_ACTIVE, &guid));
 	CHECK(ib_open_ca(h_al, guid, NULL, NULL, &h_ca));
-	ib_query_ca(h_ca, NULL, &size);
+	ib_query_ca(h_ca, NULL, &size); /* only asks for the size */
 	ib_ca_attr_t *p_attr = malloc(size);
 	CHECK(ib_query_ca(h_ca, p_attr, &size));
 
