@@ -5,6 +5,13 @@ set(package ${CMAKE_INSTALL_LIBDIR}/cmake/ibal)
 
 set_target_properties(ibal_headers PROPERTIES EXPORT_NAME headers)
 install(TARGETS ibal ibal_static ibal_headers EXPORT ibal)
+# `--strip`, which the packages use, passes over archives, and ours is mostly debugging data.
+install(CODE "if(CMAKE_INSTALL_DO_STRIP)
+	set(archive ${CMAKE_INSTALL_LIBDIR}/$<TARGET_FILE_NAME:ibal_static>)
+	cmake_path(ABSOLUTE_PATH archive BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+	execute_process(COMMAND \"${CMAKE_STRIP}\" --strip-debug \"\$ENV{DESTDIR}\${archive}\"
+		COMMAND_ERROR_IS_FATAL ANY)
+endif()")
 install(DIRECTORY inc/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ibal FILES_MATCHING PATTERN *.h)
 
 install(EXPORT ibal NAMESPACE ibal:: FILE ibal-config.cmake DESTINATION ${package})

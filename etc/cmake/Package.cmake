@@ -3,9 +3,10 @@
 find_program(LOWDOWN lowdown)
 if(LOWDOWN AND IBAL_TOOLS AND NOT WIN32)
 	set(page ${PROJECT_SOURCE_DIR}/docs/commands.md)
-	add_custom_command(OUTPUT ibal.1 DEPENDS ${page} VERBATIM
-		COMMAND ${CMAKE_COMMAND} -DLOWDOWN=${LOWDOWN} -DPAGE=${page}
-			-P ${CMAKE_CURRENT_LIST_DIR}/ManPage.cmake)
+	set(script ${CMAKE_CURRENT_LIST_DIR}/ManPage.cmake)
+	add_custom_command(OUTPUT ibal.1 DEPENDS ${page} ${script} VERBATIM
+		COMMAND ${CMAKE_COMMAND} -DLOWDOWN=${LOWDOWN} -DPAGE=${page} -DVERSION=${PROJECT_VERSION}
+			-DMANUAL=${CMAKE_INSTALL_FULL_DOCDIR}/docs -P ${script})
 	add_custom_target(ibal_man ALL DEPENDS ibal.1)
 	install(FILES ${PROJECT_BINARY_DIR}/ibal.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 OPTIONAL)
 endif()
@@ -15,6 +16,8 @@ install(DIRECTORY docs examples TYPE DOC)
 
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_SOURCE_DIR}/build/packages)
 set(CPACK_PACKAGE_CONTACT "The IBAL authors")
+set(CPACK_PACKAGE_DESCRIPTION "The Windows OFED API as a library with its headers, a software HCA
+that needs no hardware or root, and the ibal command.")
 set(CPACK_STRIP_FILES ON)
 if(WIN32)
 	set(CPACK_GENERATOR ZIP)
