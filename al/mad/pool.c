@@ -68,8 +68,7 @@ void mad_pools_free(struct mad_ledger *ledger)
 		free_pool(PARENT_STRUCT(cl_qlist_head(&ledger->pools), struct _al_pool, in_ledger));
 }
 
-static struct _al_pool *new_pool(struct mad_ledger *ledger, size_t min, size_t max,
-				 size_t grow_size)
+static struct _al_pool *new_pool(struct mad_ledger *ledger, size_t max, size_t grow_size)
 {
 	struct _al_pool *pool = ledger ? cl_zalloc(sizeof(*pool)) : NULL;
 
@@ -78,20 +77,17 @@ static struct _al_pool *new_pool(struct mad_ledger *ledger, size_t min, size_t m
 	pool->mark = POOL_MARK;
 	pool->ledger = ledger;
 	pool->max = max ? max : SIZE_MAX;
-	pool->grow_size = min || grow_size ? grow_size : 1;
+	pool->grow_size = grow_size;
 	cl_qlist_init(&pool->free);
 	cl_qlist_init(&pool->out);
 	cl_qlist_insert_tail(&ledger->pools, &pool->in_ledger);
-	if (grow(pool, min))
-		return pool;
-	free_pool(pool);
-	return NULL;
+	return pool;
 }
 
 static struct _al_pool *own_pool(struct mad_ledger *ledger)
 {
 	if (ledger && !ledger->own_pool)
-		ledger->own_pool = new_pool(ledger, 0, 0, 1);
+		ledger->own_pool = new_pool(ledger, 0, 1);
 	return ledger ? ledger->own_pool : NULL;
 }
 
@@ -109,10 +105,15 @@ ib_api_status_t AL_API ib_create_mad_pool(ib_al_handle_t h_al, size_t min, size_
 		return REFUSE(IB_INSUFFICIENT_MEMORY, "%s: min and grow_size are at most %u",
 			      __func__, IB_MAD_POOL_MAX_STEP);
 	mad_lock();
-	pool = new_pool(mad_ledger_of(h_al), min, max, grow_size);
+	pool = new_pool(mad_ledger_of(h_al), max, min || grow_size ? grow_size : 1);
 	mad_unlock();
 	if (!pool)
 		return REFUSE_NO_MEMORY();
+	/* Nobody else has the pool yet, and with the lock a large one would hold up every MAD. */
+	if (!grow(pool, min)) {
+		ib_destroy_mad_pool(pool);
+		return REFUSE_NO_MEMORY();
+	}
 	*ph_pool = pool;
 	return IB_SUCCESS;
 }
