@@ -248,6 +248,7 @@ struct soft_qp {
 	ib_ci_qp_attr_t attr; /* changes only under both lanes' locks */
 	_Atomic ib_apm_state_t apm_state;
 	atomic_bool is_on_alternate; /* it has migrated, and `attr` does not say so yet */
+	bool has_been_armed;
 	bool is_tap;
 	struct mishap mishap;
 	cl_qlist_t windows; /* of type 2; guarded by ca->window_lock */

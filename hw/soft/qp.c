@@ -173,7 +173,7 @@ static void reset(struct soft_qp *qp)
 	qp->sq.done = qp->sq.sent = 0;
 	qp->rq.next = qp->rq.offset = 0;
 	qp->rq.flushing = qp->rq.is_established = qp->rq.is_plain = false;
-	qp->sq.owes_drained_event = false;
+	qp->sq.owes_drained_event = qp->has_been_armed = false;
 	store_relaxed(&qp->apm_state, IB_APM_MIGRATED);
 	set_state(qp, IB_QPS_RESET);
 	unlock_both(held);
@@ -194,6 +194,7 @@ static void set_apm_state(struct soft_qp *qp, ib_apm_state_t state)
 	/* Both paths are one channel, so the alternate is ready as soon as it is asked for. */
 	if (state != IB_APM_MIGRATED) {
 		store_relaxed(&qp->apm_state, IB_APM_ARMED);
+		qp->has_been_armed = true;
 	} else if (atomic_exchange(&qp->apm_state, IB_APM_MIGRATED) == IB_APM_ARMED) {
 		shm_announce_migration(qp);
 		qp_raise(qp, IB_AE_QP_APM);

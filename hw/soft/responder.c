@@ -249,7 +249,7 @@ void respond_migration(struct soft_qp *qp)
 	if (atomic_exchange(&qp->apm_state, IB_APM_MIGRATED) == IB_APM_ARMED) {
 		store_relaxed(&qp->is_on_alternate, true);
 		qp_raise(qp, IB_AE_QP_APM);
-	} else if (!load_relaxed(&qp->is_on_alternate)) {
+	} else if (!qp->has_been_armed) { /* otherwise both ends have moved at once */
 		qp_raise(qp, IB_AE_QP_APM_ERROR);
 	}
 }

@@ -1,6 +1,6 @@
 /* Where the conformance suite allows devices some latitude and the software HCA takes none. */
+#include "alternate.h"
 #include "ip_packet.h"
-#include "work.h"
 
 PAIR_TEST(solicited_arm_is_never_met_by_an_ordinary_completion)
 {
@@ -73,6 +73,18 @@ PAIR_TEST(fenced_send_is_retried_although_a_later_read_waits)
 	expect_done(&p.a, 1, IB_WC_SEND, 0);
 	expect_done(&p.a, 2, IB_WC_RDMA_READ, 8);
 	assert_holds(target, 1);
+}
+
+PAIR_TEST(both_ends_may_migrate_at_once)
+{
+	struct pair p = rc_pair();
+
+	arm_second_ports(&p);
+	assert_ok(endpoint_migrate(&p.a));
+	assert_ok(endpoint_migrate(&p.b));
+	assert_traffic_flows(&p);
+	assert_soon(events_seen(there, p.b.events, IB_AE_QP_APM) == 1);
+	assert_stays(!events_seen(there, p.b.events, IB_AE_QP_APM_ERROR));
 }
 
 PAIR_TEST(failed_datagram_stops_only_the_send_queue)

@@ -1,4 +1,5 @@
 /* Ports that go down or change, and an adapter that goes away. */
+#include "alternate.h"
 #include "inject.h"
 
 #define NEW_LID CL_HTON16(0x4321)
@@ -108,25 +109,12 @@ TEST(connection_ends_with_its_partition)
 	expect_failed(&p.a, 2, IB_WC_SEND, IB_WCS_TIMEOUT_RETRY_ERR);
 }
 
-static void arm_towards(const struct endpoint *self, const struct endpoint *peer)
-{
-	ib_qp_mod_t mod = step_to(self, self, IB_QPS_RTS);
-
-	mod.state.rts.opts = IB_MOD_QP_APM_STATE | IB_MOD_QP_ALTERNATE_AV;
-	mod.state.rts.apm_state = IB_APM_REARM;
-	mod.state.rts.alternate_av = path_between(self->host, peer->host);
-	require_ok(endpoint_modify(self, mod));
-}
-
 PAIR_TEST(armed_connection_migrates_when_its_port_goes_down)
 {
 	struct pair p = rc_pair();
 
 	assert_traffic_flows(&p);
-	here->config.port_num = there->config.port_num = 2;
-	arm_towards(&p.a, &p.b);
-	arm_towards(&p.b, &p.a);
-	assert_soon(endpoint_query(&p.a).apm_state == IB_APM_ARMED);
+	arm_second_ports(&p);
 	inject(IB_SOFT_FAULT_PORT_DOWN, .port_num = 1);
 	assert_traffic_flows(&p);
 	assert_soon(events_seen(here, p.a.events, IB_AE_QP_APM) == 1);

@@ -1,5 +1,7 @@
 /* A peer that is stopped, as by a debugger, at any moment. */
+#include "alternate.h"
 #include "flood.h"
+#include "srq.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -96,6 +98,22 @@ PARTNER_TEST(requests_to_a_stopped_peer_fail_when_it_is_killed)
 	assert_notified(p.a.send_cq);
 	wc = MARKED(cq_next(p.a.send_cq));
 	assert_int_equal(wc.status, IB_WCS_TIMEOUT_RETRY_ERR);
+}
+
+/* The second send carries the news, and is dropped when the first finds the SRQ empty. */
+PARTNER_TEST(peer_follows_a_migration_that_comes_behind_an_rnr_answer)
+{
+	struct pair p;
+
+	srq_new(there, 2);
+	p = rc_pair();
+	arm_second_ports(&p);
+	stop(there);
+	post_send(&p.a, .id = 1);
+	assert_ok(endpoint_migrate(&p.a));
+	post_send(&p.a, .id = 2);
+	resume(there);
+	assert_soon(events_seen(there, p.b.events, IB_AE_QP_APM) == 1);
 }
 
 static ib_api_status_t deregister_and_clear_job(void *args)

@@ -51,10 +51,11 @@ static NEVER_INLINE ib_wc_status_t deliver_any(struct soft_qp *qp, struct inboun
 	haul->awaited |= !!(piece.flags & PIECE_AWAITED);
 	haul->mid_message = !(piece.flags & PIECE_LAST);
 	haul->small_write = op < OP_READ && (piece.flags & PIECE_WHOLE) == PIECE_WHOLE;
-	if (unlikely((slot->marks & MARK_ROUND) != qp->port.round))
-		return IB_WCS_SUCCESS;
+	/* First, since a piece that goes again does not repeat this mark. */
 	if (unlikely(slot->marks & MARK_MIGRATED))
 		respond_migration(qp);
+	if (unlikely((slot->marks & MARK_ROUND) != qp->port.round))
+		return IB_WCS_SUCCESS;
 	if (!(piece.flags & PIECE_PLACED) || (op != OP_SEND && op != OP_WRITE) ||
 	    qp_is_datagram(qp)) {
 		piece.data = find_data(in, slot, op, piece.length);
