@@ -1,11 +1,13 @@
 set(sources addressing.c census.c death.c exactness.c flood.c main.c packet_faults.c partitions.c
 	passive.c port_faults.c scale.c victim.c withdrawal.c)
 if(NOT WIN32)
-	list(APPEND sources children.c files.c folder.c kills.c log.c namespaces.c resources.c stopped.c
-		visit.c)
+	list(APPEND sources children.c files.c folder.c kills.c log.c namespaces.c offers.c resources.c
+		segments.c stopped.c visit.c)
 endif()
 
-ibal_test(suite LIBRARIES test_fixture TIMEOUT 600 SOURCES ${sources})
+# segments.c reads the fabric's layout. The fixture goes first, since its headers share some names.
+ibal_test(suite LIBRARIES test_fixture TIMEOUT 600 SOURCES ${sources}
+	INCLUDES ../support ../../core ../../hw/soft)
 
 if(NOT WIN32)
 	ibal_test(shortage LIBRARIES test_fixture TIMEOUT 600

@@ -8,8 +8,10 @@ void shm_reset_port(struct soft_qp *qp)
 {
 	struct shared_qp *shared = &qp->ca->fabric.self.segment->qps[qp->index];
 
-	for (uint32_t i = 0; i < OFFERS && qp->port.has_offers; i++)
+	for (uint32_t i = 0; i < OFFERS && qp->port.has_offers; i++) {
 		store_relaxed(&shared->offers[i].number, 0);
+		store_relaxed(&shared->offers[i].length, 0); /* as 0 too comes round */
+	}
 	qp->port = (struct shm_port){ .shared = shared };
 	store_relaxed(&shared->credit, 0);
 }
