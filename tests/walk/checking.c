@@ -1,7 +1,6 @@
 /* Holds completions and memory against the plan. */
 #include "walk.h"
 
-#include <complib/cl_timer.h>
 #include <string.h>
 
 /* A datagram is dropped if its receiver stands still for longer than this. */
@@ -114,7 +113,7 @@ static bool is_arrival_of(const struct link *link, const struct request *request
 			  const struct area *area, struct extent buffer)
 {
 	uint32_t skip = is_datagram(&link->plan) ? GRH_SIZE : 0;
-	uint32_t corrupt_bytes = is_datagram(&link->plan) && link->plan.is_faulty;
+	uint32_t corrupt_bytes = is_datagram(&link->plan) && occasion.fabric == FABRIC_FAULTY;
 	bool has_immediate = request->options & IB_SEND_OPT_IMMEDIATE;
 	bool invalidates = request->options & IB_SEND_OPT_INVALIDATE;
 	uint32_t word = invalidates ? link->own->rkey : request->noise;
@@ -169,7 +168,7 @@ static void check_arrival(struct link *link, const ib_wc_t *wc, const struct are
 	if (is_datagram(plan))
 		check(link, wc->recv.ud.remote_qp == link->peer->qp_num, "a stranger's datagram");
 	/* A fault may repeat a datagram. */
-	at->next_arrival = index + !(is_datagram(plan) && plan->is_faulty);
+	at->next_arrival = index + !(is_datagram(plan) && occasion.fabric == FABRIC_FAULTY);
 	at->arrivals++;
 }
 
@@ -184,6 +183,8 @@ static void check_shared_receive(struct walker *walker, uint32_t index, const ib
 	check(link, index < SRQ_DEPTH && (walker->srq_posted >> index & 1),
 	      "a shared receive completed twice");
 	walker->srq_posted &= ~(1U << index);
+	walker->srq_lowest =
+		MIN(walker->srq_lowest, (uint32_t)__builtin_popcount(walker->srq_posted));
 	check_arrival(link, wc, &walker->srq_area, srq_buffer(index));
 }
 
@@ -225,7 +226,7 @@ static bool is_whole(const struct link *link)
 	const struct plan *plan = &link->plan;
 
 	return !plan->is_lossy ||
-	       (plan->terms.is_eager && !plan->is_faulty && !plan->is_doomed &&
+	       (plan->terms.is_eager && occasion.fabric == FABRIC_SOUND && !plan->is_doomed &&
 		cl_get_time_stamp() - link->walker->round_start < DATAGRAM_PATIENCE_US);
 }
 
@@ -252,4 +253,22 @@ void check_outcome(const struct link *link)
 	}
 	check(link, owed < in->count || word_at(link, in->counter) == in->final_count,
 	      "atomics left the wrong value");
+}
+
+void check_qp(const struct link *link)
+{
+	ib_av_attr_t route = route_to_peer(link->walker, link->port);
+	ib_qp_attr_t attr;
+
+	if (link->at.is_gone)
+		return;
+	must(link->walker, ib_query_qp(link->h_qp, &attr));
+	check(link, attr.state == (link->plan.is_last ? IB_QPS_ERROR : IB_QPS_RTS),
+	      "the QP ended the round in state 0x%x", attr.state);
+	check(link, attr.primary_port == route.port_num && attr.apm_state == IB_APM_MIGRATED,
+	      "the QP is on port %u, in migration state %u", attr.primary_port, attr.apm_state);
+	check(link,
+	      is_datagram(&link->plan) ||
+		      (attr.dest_num == link->peer->qp_num && attr.primary_av.dlid == route.dlid),
+	      "the QP is aimed elsewhere");
 }

@@ -141,7 +141,7 @@ void inbox_await(struct walker *walker, bool notes_only)
 		must(walker, ib_rearm_cq(walker->links[i].recv_cq->h_cq, FALSE));
 	}
 	insist(walker, NULL,
-	       cl_waitobj_wait_on(walker->h_wait, WALK_PATIENCE_US, FALSE) == CL_SUCCESS,
+	       cl_waitobj_wait_on(walker->h_wait, WALK_PATIENCE_MS * 1000, FALSE) == CL_SUCCESS,
 	       "nothing woke a walker that waits for %s", notes_only ? "its peer" : "any CQ");
 	walker->crew->sleepers -= !notes_only;
 	set_asleep(walker, false);

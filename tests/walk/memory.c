@@ -6,14 +6,52 @@
 
 #define REMOTE_ACCESS (IB_AC_RDMA_READ | IB_AC_RDMA_WRITE | IB_AC_ATOMIC)
 
+static ib_mr_create_t region_over(const struct area *area)
+{
+	return (ib_mr_create_t){ .vaddr = area->base,
+				 .length = area->size,
+				 .access_ctrl = FULL_ACCESS | IB_AC_MW_BIND };
+}
+
+/* Makes the region out of one that differs in its range, rights and PD, or shares that one's. */
+static void derive_region(struct walker *walker, struct area *area)
+{
+	const struct crew *crew = walker->crew;
+	const ib_mr_create_t wanted = region_over(area);
+	bool shares = whim(walker, 2);
+	const ib_mr_create_t first = { .vaddr = area->base, .length = shares ? area->size : 1 };
+	uint64_t address = (uintptr_t)area->base;
+	ib_mr_handle_t h_first;
+
+	must(walker, ib_reg_mem(crew->h_other_pd, &first, &area->lkey, &area->rkey, &h_first));
+	if (shares) {
+		must(walker, ib_reg_shared(h_first, crew->ca.h_pd, wanted.access_ctrl, &address,
+					   &area->lkey, &area->rkey, &area->h_mr));
+		must(walker, ib_dereg_mr(h_first));
+	} else {
+		area->h_mr = h_first;
+		must(walker, ib_rereg_mem(h_first, IB_MR_MOD_ADDR | IB_MR_MOD_PD | IB_MR_MOD_ACCESS,
+					  &wanted, &area->lkey, &area->rkey, crew->ca.h_pd));
+	}
+}
+
 void area_register(struct walker *walker, struct area *area)
 {
-	const ib_mr_create_t create = { .vaddr = area->base,
-					.length = area->size,
-					.access_ctrl = FULL_ACCESS | IB_AC_MW_BIND };
+	const ib_mr_create_t create = region_over(area);
+	ib_pd_handle_t h_pd = walker->crew->ca.h_pd;
+	ib_mr_attr_t attr;
 
-	must(walker,
-	     ib_reg_mem(walker->crew->ca.h_pd, &create, &area->lkey, &area->rkey, &area->h_mr));
+	if (whim(walker, 3))
+		derive_region(walker, area);
+	else
+		must(walker, ib_reg_mem(h_pd, &create, &area->lkey, &area->rkey, &area->h_mr));
+	must(walker, ib_query_mr(area->h_mr, &attr));
+	insist(walker, NULL,
+	       attr.h_pd == h_pd && attr.local_lb == (uintptr_t)area->base &&
+		       attr.local_ub == attr.local_lb + area->size &&
+		       attr.access_ctrl == create.access_ctrl && attr.lkey == area->lkey &&
+		       attr.rkey == area->rkey,
+	       "a region is not as it was registered");
 }
 
 void link_free_area(struct link *link)
@@ -84,16 +122,38 @@ void link_bind_window(struct link *link)
 		must(walker, ib_create_mw_type2(h_pd, &bind.current_rkey, &link->h_mw));
 	link->at.is_binding = true;
 	must(walker, ib_bind_mw(link->h_mw, link->h_qp, &bind, &link->own->rkey));
+	must(walker, ib_query_mw(link->h_mw, &h_pd, &bind.current_rkey));
+	check(link, h_pd == walker->crew->ca.h_pd && bind.current_rkey == link->own->rkey,
+	      "a window is not as it was bound");
+}
+
+static void destroy_window(struct link *link, ib_mw_handle_t *h_mw)
+{
+	if (*h_mw)
+		must(link->walker, ib_destroy_mw(*h_mw));
+	*h_mw = NULL;
 }
 
 void link_withdraw(struct link *link)
 {
-	if (link->h_mw)
-		must(link->walker, ib_destroy_mw(link->h_mw));
-	if (link->area.h_mr) {
-		must(link->walker, ib_destroy_mw(link->h_spare_mw));
+	destroy_window(link, &link->h_mw);
+	destroy_window(link, &link->h_spare_mw);
+	if (link->area.h_mr)
 		must(link->walker, ib_dereg_mr(link->area.h_mr));
-	}
-	link->h_mw = NULL;
 	link->area.h_mr = NULL;
+}
+
+/* Registering again must end the old keys as surely as deregistering does. */
+void link_revoke(struct link *link)
+{
+	const ib_mr_create_t same = region_over(&link->area);
+	ib_net32_t lkey, rkey;
+
+	if (whim(link->walker, 2)) {
+		link_withdraw(link);
+		return;
+	}
+	destroy_window(link, &link->h_mw);
+	must(link->walker,
+	     ib_rereg_mem(link->area.h_mr, IB_MR_MOD_ACCESS, &same, &lkey, &rkey, NULL));
 }

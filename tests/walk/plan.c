@@ -38,7 +38,7 @@ static void draw_connection(struct plan *plan, uint64_t *random)
 {
 	struct terms *terms = &plan->terms;
 	/* These need MADs, whose loss would cost seconds. */
-	bool is_managed = !plan->is_faulty && one_in(random, 4);
+	bool is_managed = occasion.fabric == FABRIC_SOUND && one_in(random, 4);
 
 	terms->by_cm = is_managed && !is_datagram(plan);
 	terms->multicast = is_managed && is_datagram(plan);
@@ -232,12 +232,18 @@ static void draw_invalidation(const struct draft *draft)
 		last->options |= IB_SEND_OPT_INVALIDATE;
 }
 
+/* A connection that waits out any absence of a port would wait for a failed peer for ever too. */
+static bool may_be_doomed(const struct plan *plan)
+{
+	return occasion.fabric != FABRIC_CHANGING || !is_reliable(plan);
+}
+
 static void draw_script(struct plan *plan, int side, enum upset upset, uint64_t *random)
 {
 	static const uint8_t size_bits[] = { 5, 6, 8, 11, 11, 12, 13, 14, 16, 17, 19, 22 };
 	struct script *script = &plan->scripts[side];
 	struct draft draft = { .plan = plan, .script = script, .side = side, .random = random };
-	bool wants_trap = one_in(random, 8);
+	bool wants_trap = may_be_doomed(plan) && one_in(random, 8);
 	uint32_t most = !plan->is_lossy && one_in(random, 3) ? MAX_REQUESTS : USUAL_REQUESTS;
 	uint32_t usable_receives = UINT32_MAX;
 
@@ -247,7 +253,9 @@ static void draw_script(struct plan *plan, int side, enum upset upset, uint64_t 
 	draft.limit = MIN(1U << draft.size_bits, plan->is_lossy ? LOSSY_LIMIT : MAX_MESSAGE) + 1;
 	if (plan->terms.has_srq[!side])
 		draft.limit = MIN(draft.limit, SRQ_BUFFER_SIZE);
-	if (is_datagram(plan))
+	/* A port that goes down could otherwise leave part of a message in the next one's buffer.
+	 */
+	if (is_datagram(plan) || (!is_reliable(plan) && occasion.fabric == FABRIC_CHANGING))
 		draft.limit = MIN(draft.limit, MTU);
 
 	*script = (struct script){ .count = random_below(random, most + 1), .upset = upset };
@@ -265,6 +273,13 @@ static void draw_script(struct plan *plan, int side, enum upset upset, uint64_t 
 	draw_invalidation(&draft);
 }
 
+static void draw_migration(struct script *script, uint64_t *random)
+{
+	script->migrates_before = random_below(random, script->count);
+	script->migrates =
+		script->count && script->requests[script->migrates_before].type <= WR_FETCH_ADD;
+}
+
 void plan_next(struct plan *plan, uint64_t *random)
 {
 	const struct terms *terms = &plan->terms;
@@ -277,15 +292,20 @@ void plan_next(struct plan *plan, uint64_t *random)
 	for (int side = 0; side < 2; side++) {
 		/* A reset would cost the SRQ the receive that was being filled. */
 		uint32_t choices = terms->has_srq[side] ? UPSET_DEREGISTER : UPSETS - 1;
+		bool has_one = may_be_doomed(plan) && one_in(random, 10);
 
-		upsets[side] = one_in(random, 10) ? 1 + random_below(random, choices) : UPSET_NONE;
+		upsets[side] = has_one ? 1 + random_below(random, choices) : UPSET_NONE;
 	}
 	plan->is_doomed = upsets[0] || upsets[1];
-	plan->is_lossy = !is_reliable(plan) && (is_datagram(plan) || plan->is_faulty ||
-						plan->is_doomed || !terms->is_eager);
+	plan->is_lossy =
+		!is_reliable(plan) && (is_datagram(plan) || occasion.fabric != FABRIC_SOUND ||
+				       plan->is_doomed || !terms->is_eager);
 	plan->area_size[0] = plan->area_size[1] = 0;
 	for (int side = 0; side < 2; side++)
 		draw_script(plan, side, upsets[side], random);
+	for (int side = 0; side < 2; side++)
+		if (is_reliable(plan) && !plan->is_doomed && one_in(random, 5))
+			draw_migration(&plan->scripts[side], random);
 	plan->is_last = plan->is_doomed || plan->is_lossy || one_in(random, 8);
 	plan->keeps_qp = !terms->by_cm && upsets[0] != UPSET_DESTROY &&
 			 upsets[1] != UPSET_DESTROY && one_in(random, 2);

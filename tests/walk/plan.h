@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data.h"
+#include "occasion.h"
 
 #define MAX_REQUESTS 250 /* three such scripts fill a channel */
 #define MAX_INLINE 256
@@ -71,20 +72,21 @@ struct script {
 	enum trap trap;
 	uint32_t trap_at;
 	enum upset upset;
+	bool migrates;
+	uint32_t migrates_before; /* a request that reaches the peer, and so tells it */
 };
 
 struct plan {
 	struct terms terms;
 	struct script scripts[2];
 	uint32_t area_size[2];
-	bool is_faulty; /* the fabric has packet faults */
 	bool is_lossy;	/* messages may vanish although they succeed */
 	bool is_doomed; /* there is a trap or an upset */
 	bool is_last;	/* the connection ends with this round */
 	bool keeps_qp;	/* the next one will use the same QPs */
 };
 
-/* Replaces a plan by the next for its link. A new plan is zero but for is_faulty and is_last. */
+/* Replaces a plan by the next for its link. A new plan is zero but for is_last. */
 void plan_next(struct plan *plan, uint64_t *random);
 
 static inline bool takes_receive(const struct request *request)
@@ -100,6 +102,11 @@ static inline bool is_atomic(const struct request *request)
 static inline bool is_datagram(const struct plan *plan)
 {
 	return plan->terms.type == IB_QPT_UNRELIABLE_DGRM;
+}
+
+static inline bool has_migration(const struct plan *plan)
+{
+	return plan->scripts[0].migrates || plan->scripts[1].migrates;
 }
 
 static inline bool is_reliable(const struct plan *plan)

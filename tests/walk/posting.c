@@ -8,12 +8,17 @@ static uint32_t depth_of(const struct link *link)
 	return link->plan.terms.depth[link->walker->role.side];
 }
 
+static uint32_t sends_allowed(const struct link *link)
+{
+	return owes_migration(link) ? link->out->migrates_before : link->out->count;
+}
+
 bool link_can_post(const struct link *link)
 {
 	const struct progress *at = &link->at;
 
 	return !at->is_gone &&
-	       (at->sends_posted < MIN(link->out->count, at->sends_done + depth_of(link)) ||
+	       (at->sends_posted < MIN(sends_allowed(link), at->sends_done + depth_of(link)) ||
 		at->receives_posted <
 			MIN(link->in->receive_count, at->receives_done + depth_of(link)));
 }
@@ -93,7 +98,7 @@ void link_post_sends(struct link *link, uint32_t count)
 	ib_send_wr_t *refused = NULL;
 	ib_api_status_t status;
 
-	count = MIN(count, link->out->count - at->sends_posted);
+	count = MIN(count, sends_allowed(link) - at->sends_posted);
 	if (!count || at->is_gone)
 		return;
 	if (link->out->requests[at->sends_posted].type == WR_BIND) {
@@ -149,12 +154,10 @@ void link_post_receives(struct link *link, uint32_t count)
 
 void srq_refill(struct walker *walker, uint32_t count)
 {
-	const ib_srq_attr_t attr = { .max_wr = SRQ_DEPTH + random_below(&walker->whims, 50),
-				     .srq_limit = random_below(&walker->whims, SRQ_DEPTH) };
+	const ib_srq_attr_t attr = { .max_wr = SRQ_DEPTH + random_below(&walker->whims, 50) };
 
 	if (whim(walker, 100))
-		must(walker, ib_modify_srq(walker->h_srq, &attr,
-					   whim(walker, 2) ? IB_SRQ_LIMIT : IB_SRQ_MAX_WR));
+		must(walker, ib_modify_srq(walker->h_srq, &attr, IB_SRQ_MAX_WR));
 	for (uint32_t i = 0; i < SRQ_DEPTH && count; i++) {
 		ib_local_ds_t segments[MAX_SEGMENTS];
 		ib_recv_wr_t wr = { .wr_id = tag_for(walker, QUEUE_SRQ, 0, i),

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+const char *_Atomic present_episode;
+
 void walk_describe(const char *format, ...)
 {
 	va_list args;
@@ -25,9 +27,10 @@ static void describe_link(const struct link *link)
 		      cl_ntoh32(link->own->qp_num), terms->by_cm, terms->multicast, terms->is_eager,
 		      terms->has_srq[side], terms->has_srq[!side], link->in->window_type,
 		      link->out->window_type);
-	walk_describe("    trap %u at %u/%u at %u, upset %u/%u, draining %d", link->out->trap,
-		      link->out->trap_at, link->in->trap, link->in->trap_at, link->out->upset,
-		      link->in->upset, at->is_draining);
+	walk_describe("    trap %u at %u/%u at %u, upset %u/%u, migration %d/%d, draining %d",
+		      link->out->trap, link->out->trap_at, link->in->trap, link->in->trap_at,
+		      link->out->upset, link->in->upset, link->out->migrates, link->in->migrates,
+		      at->is_draining);
 	walk_describe("    sends: %u planned, %u posted, %u done; receives: %u, %u, %u; %u arrived",
 		      link->out->count, at->sends_posted, at->sends_done, link->in->receive_count,
 		      at->receives_posted, at->receives_done, at->arrivals);
@@ -35,10 +38,15 @@ static void describe_link(const struct link *link)
 
 void walk_fail(const struct walker *walker, const struct link *link)
 {
-	walk_describe("  IBAL_TEST_SEED=%" PRIu64 ", couple %u, side %d, round %u%s",
-		      walker->crew->seed, walker->role.couple, walker->role.side, walker->round,
-		      walker->crew->is_faulty ? ", with packet faults" : "");
-	for (int i = 0; i < LINKS && walker->round; i++)
+	const char *episode = present_episode;
+
+	walk_describe("  IBAL_TEST_SEED=%" PRIu64, occasion.seed);
+	if (walker)
+		walk_describe("  couple %u, side %d, round %u", walker->role.couple,
+			      walker->role.side, walker->round);
+	else if (episode)
+		walk_describe("  this process's tourist is at: %s", episode);
+	for (int i = 0; i < LINKS && walker && walker->round; i++)
 		if (!link || link == &walker->links[i])
 			describe_link(&walker->links[i]);
 	fflush(stderr);

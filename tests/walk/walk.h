@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "host.h"
-#include "plan.h"
+#include "events.h"
+#include "report.h"
+#include "route.h"
 
 #include <complib/cl_mutex.h>
 #include <complib/cl_thread.h>
@@ -17,8 +18,9 @@
 #define NOTE_DEPTH 8
 #define MAX_LIST 64
 #define INBOX_SIZE 4096 /* more than a walker ever has outstanding */
-#define WALK_QKEY CL_HTON32(0x5eed)
-#define WALK_PATIENCE_US 60000000U
+
+#define for_each_link(link, walker)                                                                \
+	for (struct link * (link) = (walker)->links; (link) < (walker)->links + LINKS; (link)++)
 
 enum queue {
 	QUEUE_SEND,
@@ -59,13 +61,14 @@ struct note {
 	bool is_farewell;
 };
 
-/* How remote a link has come in this round. */
+/* How far a link has come in this round. */
 struct progress {
 	uint32_t sends_posted, sends_done, succeeded;
 	uint32_t receives_posted, receives_done, arrivals;
 	uint32_t next_arrival; /* the first of the peer's requests that may still arrive */
+	uint32_t drain_events; /* that it has asked for */
 	bool sends_failed, receives_failed, is_binding, is_draining;
-	bool is_upset, is_gone;
+	bool has_migrated, is_upset, is_gone;
 	uint64_t digest; /* of the area, at the upset */
 };
 
@@ -78,6 +81,8 @@ struct link {
 	struct link_note *own, *peer;
 
 	_Atomic(ib_qp_handle_t) h_qp;
+	struct events events; /* the QP's context */
+	uint8_t port; /* the index of the one that it is to be on, at both ends, after this round */
 	struct walk_cq own_cq, *send_cq, *recv_cq;
 	ib_av_handle_t h_av;
 	ib_mw_handle_t h_mw, h_spare_mw;
@@ -90,14 +95,14 @@ struct link {
 };
 
 struct tally {
-	uint64_t rounds, requests, bytes, connections, mishaps;
+	uint64_t rounds, requests, bytes, connections, mishaps, migrations, events;
 };
 
 /* A walker's place in the walk. */
 struct role {
 	uint32_t couple;
 	int side;
-	struct port peer_port;
+	struct port peer_ports[2];
 	ib_net32_t control_qp, peer_control_qp;
 };
 
@@ -120,6 +125,7 @@ struct walker {
 	bool is_asleep;
 
 	ib_qp_handle_t h_control;
+	struct events control_events;
 	ib_net32_t notes_lkey;
 	struct note notes[NOTE_DEPTH], own, peer;
 	uint32_t said, sure, heard, read; /* notes posted, completed, arrived and taken */
@@ -127,28 +133,21 @@ struct walker {
 	ib_srq_handle_t h_srq;
 	struct area srq_area;
 	uint32_t srq_posted; /* a bit for each buffer */
+	uint32_t srq_limit;
+	uint32_t srq_lowest; /* the fewest that a completion has left posted in this round */
+	struct events srq_events;
 };
 
 /* The walkers of a host. */
 struct crew {
 	struct opened_ca ca;
-	uint64_t seed, end_time;
-	bool is_faulty;
+	ib_pd_handle_t h_other_pd;
+	uint64_t end_time;
 	uint32_t count;
 	struct walk_cq cqs[2];
 	atomic_uint sleepers;
 	struct walker walkers[MAX_WALKERS];
 };
-
-/* report.c: a failure ends the process, since its peers cannot go on. `link` may be NULL. */
-TEST_PRINTF void walk_describe(const char *format, ...);
-_Noreturn void walk_fail(const struct walker *walker, const struct link *link);
-void walk_require_ok(const struct walker *walker, ib_api_status_t status, const char *call);
-
-#define insist(walker, link, condition, ...)                                                       \
-	((condition) ? (void)0 : (walk_describe(__VA_ARGS__), walk_fail(walker, link)))
-#define check(link, condition, ...) insist((link)->walker, link, condition, __VA_ARGS__)
-#define must(walker, call) walk_require_ok(walker, call, #call)
 
 static inline uint64_t tag_for(const struct walker *walker, enum queue queue, uint32_t link,
 			       uint32_t index)
@@ -172,6 +171,16 @@ static inline bool uses_srq(const struct link *link)
 	return link->plan.terms.has_srq[link->walker->role.side];
 }
 
+static inline bool owes_migration(const struct link *link)
+{
+	return link->out->migrates && !link->at.has_migrated;
+}
+
+static inline ib_av_attr_t route_to_peer(const struct walker *walker, int port)
+{
+	return route_between(&walker->crew->ca.ports[port], &walker->role.peer_ports[port]);
+}
+
 static inline struct extent srq_buffer(uint32_t index)
 {
 	return (struct extent){ index * (SRQ_BUFFER_SIZE + 64), SRQ_BUFFER_SIZE, 1 + index % 3 };
@@ -186,20 +195,35 @@ bool inbox_take(struct walker *walker, ib_wc_t *wc);
 void inbox_await(struct walker *walker, bool notes_only);
 
 /* connection.c */
-ib_qp_handle_t qp_open(struct walker *walker, ib_qp_create_t create, ib_net32_t *number);
+ib_qp_handle_t qp_open(struct walker *walker, ib_qp_create_t create, struct events *events,
+		       ib_net32_t *number);
 void qp_move(struct link *link, ib_qp_state_t state);
-void qp_connect(struct walker *walker, ib_qp_handle_t h_qp, const struct terms *terms,
-		ib_net32_t far_qp);
-void link_listen(struct walker *walker);
 void link_open(struct link *link);
 void link_connect(struct link *link);
 void link_aim(struct link *link);
 void link_close(struct link *link, bool keeps_qp);
 
+/* managed.c: the outcome of each request sets the link's `answer`. */
+void walker_listen(struct walker *walker);
+void link_request_connection(struct link *link);
+void link_offer_path(struct link *link);
+void link_disconnect(struct link *link);
+ib_gid_t link_group(const struct link *link, int side); /* each end has its own */
+void link_join_group(struct link *link);
+
+/* migration.c */
+void link_arm(struct link *link);
+void link_migrate(struct link *link);
+
+/* events.c */
+void srq_arm(struct walker *walker);
+void check_events(struct walker *walker);
+
 /* memory.c */
 void area_register(struct walker *walker, struct area *area);
 void link_furnish(struct link *link);
 void link_bind_window(struct link *link);
+void link_revoke(struct link *link);
 void link_withdraw(struct link *link);
 void link_free_area(struct link *link);
 
@@ -212,6 +236,7 @@ void srq_refill(struct walker *walker, uint32_t count);
 /* checking.c */
 void check_completion(struct walker *walker, const ib_wc_t *wc);
 void check_outcome(const struct link *link);
+void check_qp(const struct link *link);
 
 /* walker.c */
 void walker_open(struct walker *walker);

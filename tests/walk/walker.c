@@ -1,13 +1,7 @@
 /* One walker's rounds: it meets its peer, connects, runs traffic at a random pace, and settles. */
 #include "walk.h"
 
-#include <complib/cl_timer.h>
-#include <stdlib.h>
-
 #define ALL_SRQ_BUFFERS ((1U << SRQ_DEPTH) - 1)
-
-#define for_each_link(link, walker)                                                                \
-	for (struct link * (link) = (walker)->links; (link) < (walker)->links + LINKS; (link)++)
 
 typedef bool (*condition)(const struct walker *walker);
 
@@ -26,7 +20,7 @@ static void upset(struct link *link)
 	enum upset upset = link->out->upset;
 
 	if (upset == UPSET_DEREGISTER) {
-		link_withdraw(link);
+		link_revoke(link);
 	} else if (upset == UPSET_DESTROY) {
 		must(link->walker, ib_destroy_qp(link->h_qp, ib_sync_destroy));
 		link->h_qp = NULL;
@@ -38,17 +32,22 @@ static void upset(struct link *link)
 	link->at.digest = area_digest(&link->area);
 }
 
-static void drain_or_resume(struct link *link)
+static void drain(struct link *link)
+{
+	const ib_qp_mod_t mod = { IB_QPS_SQD, .state.sqd.sqd_event = whim(link->walker, 2) };
+
+	must(link->walker, ib_modify_qp(link->h_qp, &mod));
+	link->at.is_draining = true;
+	link->at.drain_events += mod.state.sqd.sqd_event;
+}
+
+static void resume_if_drained(struct link *link)
 {
 	ib_qp_attr_t attr;
 
-	if (!link->at.is_draining) {
-		qp_move(link, IB_QPS_SQD);
-		link->at.is_draining = true;
-		return;
-	}
 	must(link->walker, ib_query_qp(link->h_qp, &attr));
-	if (attr.state == IB_QPS_SQD_DRAINED) {
+	if (attr.state == IB_QPS_SQD_DRAINED &&
+	    link->events.counts[IB_AE_SQ_DRAINED] >= link->at.drain_events) {
 		qp_move(link, IB_QPS_RTS);
 		link->at.is_draining = false;
 	}
@@ -56,7 +55,8 @@ static void drain_or_resume(struct link *link)
 
 static bool has_errand(const struct link *link)
 {
-	return link->at.is_draining || (link->out->upset && !link->at.is_upset);
+	return link->at.is_draining || owes_migration(link) ||
+	       (link->out->upset && !link->at.is_upset);
 }
 
 /* Has a region come and go, which voids what senders know of the lane's receives. */
@@ -80,10 +80,14 @@ static bool act(struct walker *walker)
 			link_post_sends(link, random_size(&walker->whims, 6));
 		if (link->out->upset && !link->at.is_upset && whim(walker, 8))
 			upset(link);
+		if (link->at.is_draining)
+			resume_if_drained(link);
+		else if (owes_migration(link) && whim(walker, 16))
+			link_migrate(link);
 		/* Once its sends are over, the peer may end the connection. */
-		if (link->at.is_draining || (!link->plan.is_doomed && whim(walker, 64) &&
-					     link->at.sends_done < link->out->count))
-			drain_or_resume(link);
+		else if (!link->plan.is_doomed && link->at.sends_done < link->out->count &&
+			 whim(walker, 64))
+			drain(link);
 		has_more |= link_can_post(link) || has_errand(link);
 	}
 	if (whim(walker, 2))
@@ -97,7 +101,7 @@ static bool act(struct walker *walker)
 
 static void run_until(struct walker *walker, condition is_met, bool has_traffic)
 {
-	uint64_t give_up_time = cl_get_time_stamp() + WALK_PATIENCE_US;
+	uint64_t give_up_time = deadline_in(WALK_PATIENCE_MS).end_us;
 
 	while (!is_met(walker)) {
 		bool is_busy = has_traffic && act(walker);
@@ -138,7 +142,7 @@ static bool notes_have_crossed(const struct walker *walker)
 	return has_note(walker) && walker->sure == walker->said;
 }
 
-/* Swaps `own` for `peer`. Neither walker goes on until both have come this remote. */
+/* Swaps `own` for `peer`. Neither walker goes on until both have come this far. */
 static void meet(struct walker *walker, bool has_traffic)
 {
 	ib_local_ds_t segment = { (uintptr_t)&walker->own, sizeof(walker->own), 0 };
@@ -199,6 +203,7 @@ static void prepare(struct walker *walker)
 			link_open(link);
 		link_furnish(link);
 	}
+	srq_arm(walker);
 	meet(walker, false);
 	for_each_link(link, walker)
 		if (!link->is_connected)
@@ -206,6 +211,8 @@ static void prepare(struct walker *walker)
 	run_until(walker, is_connected, false);
 	for_each_link(link, walker) {
 		link->own->mlid = (ib_net16_t)link->answer;
+		if (has_migration(&link->plan))
+			link_arm(link);
 		if (link->in->window_type)
 			link_bind_window(link);
 		while (link->plan.terms.is_eager &&
@@ -243,6 +250,11 @@ static void collect(struct walker *walker)
 	check_inbox(walker);
 }
 
+static bool is_over(const struct walker *walker)
+{
+	return walker->own.is_farewell || walker->peer.is_farewell;
+}
+
 static void settle(struct walker *walker)
 {
 	collect(walker);
@@ -250,13 +262,21 @@ static void settle(struct walker *walker)
 		link->own->succeeded = link->at.succeeded;
 	walker->own.is_farewell = cl_get_time_stamp() >= walker->crew->end_time;
 	meet(walker, true);
-	for_each_link(link, walker)
-		if (link->plan.is_last && !link->at.is_gone)
-			qp_move(link, IB_QPS_ERROR);
+	for_each_link(link, walker) {
+		link->plan.is_last |= is_over(walker);
+		if (!link->plan.is_last || link->at.is_gone)
+			continue;
+		if (link->plan.terms.by_cm && whim(walker, 2))
+			link_disconnect(link);
+		qp_move(link, IB_QPS_ERROR);
+	}
 	collect(walker);
+	check_events(walker);
 	for_each_link(link, walker) {
 		check_outcome(link);
+		check_qp(link);
 		walker->tally.mishaps += link->out->trap || link->out->upset;
+		walker->tally.migrations += has_migration(&link->plan) && !walker->role.side;
 		link_withdraw(link);
 		if (link->plan.is_last)
 			link_close(link, link->plan.keeps_qp);
@@ -267,7 +287,7 @@ void CL_API walker_run(void *context)
 {
 	struct walker *walker = context;
 
-	while (!walker->own.is_farewell && !walker->peer.is_farewell) {
+	while (!is_over(walker)) {
 		int passive_side = (int)random_below(&walker->plans, 4);
 
 		walker->round++;
@@ -287,7 +307,7 @@ void walker_open(struct walker *walker)
 	struct area notes = { .base = (uint8_t *)walker->notes, .size = sizeof(walker->notes) };
 	const ib_srq_attr_t srq = { .max_wr = SRQ_DEPTH, .max_sge = MAX_SEGMENTS };
 
-	walker->plans = (crew->seed << 8 | walker->role.couple) * 0x9e3779b97f4a7c15U;
+	walker->plans = (occasion.seed << 8 | walker->role.couple) * 0x9e3779b97f4a7c15U;
 	walker->whims = ~walker->plans + (uint64_t)walker->role.side;
 	insist(walker, NULL,
 	       cl_waitobj_create(FALSE, &walker->h_wait) == CL_SUCCESS &&
@@ -300,20 +320,20 @@ void walker_open(struct walker *walker)
 						      .rq_depth = NOTE_DEPTH,
 						      .h_sq_cq = walker->control_cq.h_cq,
 						      .h_rq_cq = walker->control_cq.h_cq },
-				    &walker->role.control_qp);
+				    &walker->control_events, &walker->role.control_qp);
 	area_register(walker, &notes);
 	walker->notes_lkey = notes.lkey;
 
 	walker->srq_area.size = srq_buffer(SRQ_DEPTH).offset;
 	walker->srq_area.base = test_alloc(walker->srq_area.size);
 	area_register(walker, &walker->srq_area);
-	must(walker, ib_create_srq(crew->ca.h_pd, &srq, walker, NULL, &walker->h_srq));
+	must(walker, ib_create_srq(crew->ca.h_pd, &srq, &walker->srq_events, events_record,
+				   &walker->h_srq));
 	if (walker->role.side)
-		link_listen(walker);
+		walker_listen(walker);
 	for_each_link(link, walker) {
 		link->walker = walker;
 		link->index = (uint8_t)(link - walker->links);
-		link->plan.is_faulty = crew->is_faulty;
 		link->plan.is_last = true;
 		link->out = &link->plan.scripts[walker->role.side];
 		link->in = &link->plan.scripts[!walker->role.side];
@@ -325,7 +345,8 @@ void walker_open(struct walker *walker)
 void walker_introduce(struct walker *walker, const struct role *role)
 {
 	walker->role = *role;
-	qp_connect(walker, walker->h_control, &(struct terms){ 0 }, role->peer_control_qp);
+	must(walker, qp_connect(walker->h_control, &(struct terms){ 0 }, route_to_peer(walker, 0),
+				role->peer_control_qp));
 	for (uint32_t i = 0; i < NOTE_DEPTH; i++)
 		listen_for_note(walker, i);
 }
