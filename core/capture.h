@@ -3,8 +3,6 @@
 
 #include "transport.h"
 
-#include <stdio.h>
-
 /* Opens the file that IBAL_CAPTURE names, if it names one and it is not yet open. */
 ib_api_status_t capture_start(void);
 
@@ -22,13 +20,3 @@ void capture_packet(const struct capture_route *route, const struct transport_pa
 
 /* Records an IPv4 or IPv6 packet. */
 void capture_ip(const void *headers, size_t header_size, const void *rest, size_t rest_size);
-
-/* What another process is writing under a path. */
-enum taken_path {
-	PATH_IS_FREE,
-	PATH_HAS_TAKEN_FILE,
-	PATH_HAS_TAKEN_PIPE
-};
-
-/* The back end's part: an emptied file, or NULL. Any number may write to a device. */
-FILE *cl_os_open_exclusive(const char *path, enum taken_path *taken);

@@ -1,5 +1,5 @@
-/* A file that one process writes at a time. */
-#include "capture.h"
+/* Exclusive files on Linux. */
+#include "exclusive_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

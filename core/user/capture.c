@@ -2,6 +2,7 @@
 #include "capture.h"
 
 #include "compiler.h"
+#include "exclusive_file.h"
 #include "log.h"
 #include "os.h"
 

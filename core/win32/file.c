@@ -1,7 +1,8 @@
-/* A file that one process writes at a time. */
-#include "capture.h"
+/* Exclusive files on Windows. */
+#include "exclusive_file.h"
 
 #include <share.h>
+#include <windows.h>
 
 FILE *cl_os_open_exclusive(const char *path, enum taken_path *taken)
 {
