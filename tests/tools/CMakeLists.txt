@@ -29,6 +29,7 @@ endif()
 
 ibal_program(saboteur SOURCES saboteur.c LIBRARIES ibal_kit -Wl,--wrap=ib_post_send)
 script_test(sabotage)
+script_test(manual)
 script_test(tcp)
 script_test(replay)
 script_test(replay_tshark)
