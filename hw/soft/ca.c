@@ -10,9 +10,9 @@
 #include "log.h"
 #include "mad/management.h"
 #include "node.h"
+#include "post.h"
 #include "qp.h"
 #include "region.h"
-#include "requester.h"
 #include "roce/link.h"
 #include "srq.h"
 #include "window.h"
@@ -134,7 +134,7 @@ static const ib_ci_ops_t ops = {
 	.reg_mr = region_register,
 	.dereg_mr = region_deregister,
 	.create_mw = window_create,
-	.bind_mw = requester_post_bind,
+	.bind_mw = soft_post_bind,
 	.destroy_mw = window_destroy,
 	.create_srq = srq_create,
 	.modify_srq = srq_modify,

@@ -17,6 +17,8 @@
 #define NEVER UINT64_MAX	      /* as a time */
 #define FULL_MEMBER CL_HTON16(0x8000) /* of a P_Key */
 
+#define GRH_SIZE ((uint32_t)sizeof(ib_grh_t))
+
 struct agent;
 struct piece;
 struct soft_ca;

@@ -131,8 +131,9 @@ static NEVER_INLINE void finish_sends(struct lane *lane)
 	if (!lane_is_unattended(lane) && count > RETRIES_A_POLL)
 		count = RETRIES_A_POLL;
 	while (count-- && !cl_is_qlist_empty(&lane->stalled))
-		requester_retry(PARENT_STRUCT(cl_qlist_head(&lane->stalled), struct soft_qp,
-					      sq.stalled_item));
+		requester_advance(PARENT_STRUCT(cl_qlist_head(&lane->stalled), struct soft_qp,
+						sq.stalled_item),
+				  false);
 	if (lane_is_unattended(lane)) /* to be woken for what has just been sent */
 		shm_collect_answers(lane);
 }

@@ -3,6 +3,7 @@
 
 #include "lane.h"
 #include "log.h"
+#include "post.h"
 #include "recv_queue.h"
 #include "requester.h"
 #include "responder.h"
@@ -122,7 +123,7 @@ ib_api_status_t AL_API qp_create(ib_ci_pd_t *ci_pd, const ib_ci_qp_create_t *cre
 		return status;
 	}
 	qp->ci = (ib_ci_qp_t){
-		.post_send = requester_post,
+		.post_send = soft_post_send,
 		.post_recv = responder_post,
 		.num = cl_hton32(shm_qp_number(qp->ca->fabric.self.member, qp->index)),
 		.caps = create->caps,
@@ -233,7 +234,7 @@ static ib_api_status_t configure(struct soft_qp *qp, const ib_ci_qp_attr_t *attr
 	if (attr->state != IB_QPS_RTR || qp_is_datagram(qp))
 		responder_establish(qp);
 	shm_open_gate(qp);
-	requester_retry(qp);
+	requester_advance(qp, false);
 	if (qp->roce)
 		roce_flush(qp->ca->roce);
 	return IB_SUCCESS;

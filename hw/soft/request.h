@@ -1,6 +1,7 @@
-/* Putting send requests in the queue. All need the send lane's lock, and room in the queue. */
+/* Send requests in the queue. All need the send lane's lock, and those that add one need room. */
 #pragma once
 
+#include "qp.h"
 #include "region.h"
 
 void request_add(struct soft_qp *qp, const ib_send_wr_t *wr);
@@ -86,4 +87,15 @@ ALWAYS_INLINE bool request_gather(const struct soft_qp *qp, const ib_send_wr_t *
 		to += segment->length;
 	}
 	return true;
+}
+
+ALWAYS_INLINE void request_complete(struct soft_qp *qp, uint32_t index)
+{
+	struct send_queue *sq = &qp->sq;
+	ib_wc_t *wc = qp_start_completion(qp, sq->cq, &sq->queue, index);
+
+	if (likely(wc)) {
+		wc_write_sent(wc, &sq->queue, index);
+		cq_commit(&sq->cq->portable, false);
+	}
 }

@@ -1,4 +1,4 @@
-/* A QP's send side. All but the two that post need the send lane's lock. */
+/* A QP's send side. All need the send lane's lock. */
 #pragma once
 
 #include "patience.h"
@@ -9,16 +9,11 @@ enum {
 	LINK_BLOCKED,			   /* not all sent; ask again */
 };
 
-ib_api_status_t AL_API requester_post(ib_ci_qp_t *qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				      ib_send_wr_t **failed);
-
-ib_api_status_t AL_API requester_post_bind(ib_ci_qp_t *qp, const ib_ci_bind_t *bind);
-
 /* Whether every request that was begun has completed. */
 bool requester_is_drained(const struct soft_qp *qp);
 
-/* Tries again to send what the QP holds. */
-void requester_retry(struct soft_qp *qp);
+/* Sends what it can of what the QP holds. `in_post` lets a write spin a little for room. */
+void requester_advance(struct soft_qp *qp, bool in_post);
 
 /* The outcome of the oldest unfinished request. */
 void requester_answer(struct soft_qp *qp, ib_wc_status_t status);

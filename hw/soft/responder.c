@@ -10,8 +10,6 @@
 #include "srq.h"
 #include "window.h"
 
-#define GRH_SIZE ((uint32_t)sizeof(ib_grh_t))
-
 static void fail_receive(struct soft_qp *qp, ib_wc_status_t status)
 {
 	struct recv_queue *rq = &qp->rq;

@@ -155,15 +155,13 @@ ib_api_status_t control_inject(struct soft_ca *ca, const ib_soft_fault_t *fault)
 	ib_api_status_t status = IB_NOT_FOUND;
 	uint32_t node;
 
-	cl_mutex_acquire(&fabric->folder_turn);
-	folder_lock(fabric->folder);
+	fabric_lock_folder(fabric);
 	if (find_node(fabric, fault, &node))
 		status = apply(ca, node, fault);
 	/* A P_Key that a connection uses may have gone, and nothing tells us when that is over. */
 	registry->faults.pkeys_changed |= status == IB_SUCCESS && fault->type == IB_SOFT_FAULT_PKEY;
 	faults_review(registry);
-	folder_unlock(fabric->folder);
-	cl_mutex_release(&fabric->folder_turn);
+	fabric_unlock_folder(fabric);
 
 	if (status == IB_SUCCESS)
 		tell_manager_of_links(ca, node, fault);

@@ -98,7 +98,7 @@ static struct far_process receiver_of_mad(struct subnet *subnet, const union mad
 		return (struct far_process){ 0 };
 	return (struct far_process){
 		claimants.cursor.author,
-		((cl_ntoh32(qp_num) >> SOFT_QP_INDEX_BITS) - 1) % SOFT_MAX_MEMBERS,
+		shm_member_of(qp_num) % SOFT_MAX_MEMBERS,
 	};
 }
 

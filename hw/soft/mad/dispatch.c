@@ -247,3 +247,10 @@ ib_api_status_t AL_API dispatch_from_port(ib_ci_mad_port_t *ci_port, const ib_ci
 		agent_answer(qp->ca->agent, &letter);
 	return outcome == BLOCKED ? IB_INSUFFICIENT_RESOURCES : IB_SUCCESS;
 }
+
+struct shared_port *dispatch_find_port(struct soft_ca *ca, ib_net16_t lid)
+{
+	struct endport port;
+
+	return subnet_port_at(&ca->agent->subnet, lid, &port) ? endport_shared(&port) : NULL;
+}

@@ -9,8 +9,6 @@
 #include "shm/tally.h"
 #include "shm/tap.h"
 
-#define GRH_SIZE ((uint32_t)sizeof(ib_grh_t))
-
 static struct mad_port *mad_port(void *port)
 {
 	return port;

@@ -89,13 +89,11 @@ static void settle(struct agent *agent)
 	struct subnet *subnet = &agent->subnet;
 	bool is_wanted;
 
-	cl_mutex_acquire(&fabric->folder_turn);
-	folder_lock(fabric->folder);
+	fabric_lock_folder(fabric);
 	is_wanted = takeover_has_candidate(subnet);
 	if (is_wanted != subnet_is_taken_over(subnet))
 		(is_wanted ? hand_over : take_back)(subnet);
-	folder_unlock(fabric->folder);
-	cl_mutex_release(&fabric->folder_turn);
+	fabric_unlock_folder(fabric);
 	fabric_tell(fabric, NULL, ERRAND_NODE | ERRAND_MANAGE);
 }
 
@@ -138,8 +136,7 @@ void takeover_admit(struct agent *agent, struct shared_node *node)
 {
 	struct fabric *fabric = &agent->ca->fabric;
 
-	cl_mutex_acquire(&fabric->folder_turn);
-	folder_lock(fabric->folder);
+	fabric_lock_folder(fabric);
 	for (uint8_t number = 1; number <= SOFT_PORTS && subnet_is_taken_over(&agent->subnet);
 	     number++) {
 		struct endport port = endport_of(node, number);
@@ -147,8 +144,7 @@ void takeover_admit(struct agent *agent, struct shared_node *node)
 		forget_addresses(endport_shared(&port));
 		untrain(&agent->subnet, &port);
 	}
-	folder_unlock(fabric->folder);
-	cl_mutex_release(&fabric->folder_turn);
+	fabric_unlock_folder(fabric);
 }
 
 void takeover_retrain(struct agent *agent, const struct endport *port)

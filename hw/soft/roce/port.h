@@ -80,7 +80,7 @@ void roce_take_datagram(struct soft_qp *qp, const struct transport_packet *packe
 			const struct ip_envelope *envelope);
 void roce_send_owed_acks(struct roce_port *port);
 
-/* ---- management.c ---- */
+/* ---- mad/on_roce.c, above this link ---- */
 
 void roce_take_mad(struct roce_port *port, const struct transport_packet *packet,
 		   const struct ip_envelope *envelope);

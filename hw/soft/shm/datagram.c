@@ -3,8 +3,6 @@
 
 #include "ip_offload.h"
 #include "log.h"
-#include "mad/dispatch.h"
-#include "mad/multicast.h"
 #include "mishap.h"
 #include "node.h"
 #include "outbound.h"
@@ -14,6 +12,7 @@
 #include "tap.h"
 #include "trace.h"
 #include "transport.h"
+#include "upcalls.h"
 
 #include <complib/cl_timer.h>
 
@@ -88,8 +87,9 @@ static bool group_reaches(const struct lane *lane, const struct datagram *datagr
 static void write_header(struct slot *slot, const volatile struct datagram_header *header,
 			 ib_net16_t dlid)
 {
-	slot->datagram = (struct datagram_header){ header->source_qp, header->qkey, header->source_lid,
-						   dlid, header->pkey, header->sl };
+	slot->datagram =
+		(struct datagram_header){ header->source_qp, header->qkey, header->source_lid, dlid,
+					  header->pkey,	     header->sl };
 }
 
 enum datagram_fate datagram_put(struct soft_qp *via, const struct datagram *datagram,

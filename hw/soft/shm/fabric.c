@@ -103,6 +103,18 @@ static uint32_t reap_locked(struct fabric *fabric)
 	return alive;
 }
 
+void fabric_lock_folder(struct fabric *fabric)
+{
+	cl_mutex_acquire(&fabric->folder_turn);
+	folder_lock(fabric->folder);
+}
+
+void fabric_unlock_folder(struct fabric *fabric)
+{
+	folder_unlock(fabric->folder);
+	cl_mutex_release(&fabric->folder_turn);
+}
+
 void fabric_reap(struct fabric *fabric)
 {
 	cl_mutex_acquire(&fabric->folder_turn);

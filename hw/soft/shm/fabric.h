@@ -59,6 +59,10 @@ void fabric_leave(struct fabric *fabric);
  */
 void fabric_sign_out(struct fabric *fabric);
 
+/* Keeps out other processes, and other threads of this one. */
+void fabric_lock_folder(struct fabric *fabric);
+void fabric_unlock_folder(struct fabric *fabric);
+
 /* Takes dead members off the register, removes their files and tells those who knew them. */
 void fabric_reap(struct fabric *fabric);
 

@@ -22,6 +22,12 @@ static inline uint32_t shm_qp_number(uint32_t member, uint32_t index)
 	return (member + 1) << SOFT_QP_INDEX_BITS | index;
 }
 
+/* SOFT_MAX_MEMBERS or more if it is no member's. */
+static inline uint32_t shm_member_of(ib_net32_t qp_num)
+{
+	return ((cl_ntoh32(qp_num) & 0xffffff) >> SOFT_QP_INDEX_BITS) - 1;
+}
+
 /* ---- route.c ---- */
 
 bool shm_lane_init(struct lane *lane);

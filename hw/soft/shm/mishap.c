@@ -6,9 +6,9 @@
 
 #include "ip_offload.h"
 #include "link.h"
-#include "mad/agent.h"
 #include "node.h"
 #include "requester.h"
+#include "upcalls.h"
 
 #include <complib/cl_timer.h>
 #include <iba/ib_soft.h>
@@ -71,17 +71,17 @@ static enum fate present_fate(struct soft_qp *qp)
 static bool has_way(const struct soft_qp *qp, uint8_t port_num, ib_net16_t dlid)
 {
 	const struct shared_node *node = fabric_node(&qp->ca->fabric, &qp->ca->fabric.self);
-	struct endport far_end;
+	struct shared_port *far_end;
 
 	if (port_is_down(&node->ports[port_num - 1]))
 		return false;
 	if (ib_lid_is_multicast(dlid))
 		return true;
-	if (!subnet_port_at(&qp->ca->agent->subnet, dlid, &far_end) ||
-	    port_is_down(endport_shared(&far_end)))
+	far_end = dispatch_find_port(qp->ca, dlid);
+	if (!far_end || port_is_down(far_end))
 		return false;
 	/* A datagram's partition is checked, and counted, where it arrives. */
-	return qp_is_datagram(qp) || port_find_pkey(endport_shared(&far_end), qp_pkey(qp)) >= 0;
+	return qp_is_datagram(qp) || port_find_pkey(far_end, qp_pkey(qp)) >= 0;
 }
 
 enum fate mishap_fate(struct soft_qp *qp, ib_net16_t dlid)

@@ -171,16 +171,11 @@ static uint32_t lane_of(const struct shared_qp *far_qp)
 	return load_relaxed(&far_qp->lane) % SOFT_LANES;
 }
 
-static uint32_t member_of(ib_net32_t qp_num)
-{
-	return ((cl_ntoh32(qp_num) & 0xffffff) >> SOFT_QP_INDEX_BITS) - 1;
-}
-
 struct shared_qp *route_find(struct lane *lane, ib_net16_t lid, ib_net32_t qp_num,
 			     struct outbound **found, uint32_t *gate)
 {
 	struct fabric *fabric = &lane->ca->fabric;
-	uint32_t member = member_of(qp_num);
+	uint32_t member = shm_member_of(qp_num);
 	uint32_t index = cl_ntoh32(qp_num) % SOFT_MAX_QPS;
 	struct shared_qp *far_qp;
 	struct outbound *out;
@@ -246,7 +241,7 @@ static const char *mismatch(const struct soft_qp *qp, const struct outbound *out
 static bool may_yet_answer(const struct soft_qp *qp)
 {
 	const struct registry *registry = qp->ca->fabric.registry;
-	uint32_t member = member_of(qp->attr.dest_qp);
+	uint32_t member = shm_member_of(qp->attr.dest_qp);
 
 	return member < SOFT_MAX_MEMBERS && load_relaxed(&registry->members[member].id);
 }

@@ -13,7 +13,7 @@ static uint64_t tap_word(const struct soft_qp *qp)
 
 static bool is_alive(const struct registry *registry, uint64_t tap)
 {
-	uint32_t member = (cl_ntoh32((uint32_t)tap) >> SOFT_QP_INDEX_BITS) - 1;
+	uint32_t member = shm_member_of((ib_net32_t)tap);
 
 	return member < SOFT_MAX_MEMBERS && load_relaxed(&registry->members[member].id);
 }

@@ -2,6 +2,7 @@
 #include "trace.h"
 
 #include "capture.h"
+#include "link.h"
 #include "packets.h"
 
 #include <complib/cl_math.h>
@@ -26,8 +27,7 @@ static void record(const struct soft_qp *qp, struct transport_packet *packet, bo
 
 	if (!is_outgoing) {
 		/* Between two QPs of this process, the other has recorded it. */
-		if (cl_ntoh32(qp->attr.dest_qp) >> SOFT_QP_INDEX_BITS ==
-		    qp_number(qp) >> SOFT_QP_INDEX_BITS)
+		if (shm_member_of(qp->attr.dest_qp) == shm_member_of(qp->ci.num))
 			return;
 		packet->dest_qp = qp_number(qp);
 	}

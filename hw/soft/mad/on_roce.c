@@ -1,7 +1,7 @@
 /* QP1 on a RoCE port. There is no subnet manager, and this process is the whole node. */
-#include "mad/agent.h"
-#include "mad/refusal.h"
-#include "port.h"
+#include "agent.h"
+#include "refusal.h"
+#include "roce/port.h"
 
 static void send_mad(struct roce_port *port, const ib_grh_t *route, struct transport_packet packet,
 		     const union mad *mad)
