@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "node.h"
 #include "portable_cq.h"
 #include "roce/state.h"
 #include "shm/state.h"
@@ -15,7 +16,6 @@
 #include <complib/cl_thread.h>
 
 #define NEVER UINT64_MAX	      /* as a time */
-#define FULL_MEMBER CL_HTON16(0x8000) /* of a P_Key */
 
 #define GRH_SIZE ((uint32_t)sizeof(ib_grh_t))
 
@@ -321,12 +321,6 @@ ALWAYS_INLINE uint32_t qp_address_members(const struct soft_qp *qp)
 		IB_WC_VALID_REMOTE_LID | IB_WC_VALID_REMOTE_SL | IB_WC_VALID_PATH_BITS;
 
 	return IB_WC_VALID_REMOTE_QP | IB_WC_VALID_PKEY_INDEX | (qp->roce ? 0 : local_route);
-}
-
-/* The same partition, and at least one full member. */
-ALWAYS_INLINE bool pkeys_match(ib_net16_t one, ib_net16_t other)
-{
-	return !((one ^ other) & ~FULL_MEMBER) && ((one | other) & FULL_MEMBER);
 }
 
 /* For messages. */

@@ -73,3 +73,11 @@ void node_describe_port(const struct shared_node *node, uint8_t port_num, ib_por
 		.num_pkeys = SOFT_PKEYS,
 	};
 }
+
+int port_find_pkey(const struct shared_port *port, ib_net16_t pkey)
+{
+	for (int index = 0; index < SOFT_PKEYS && (pkey & ~FULL_MEMBER); index++)
+		if (pkeys_match(pkey, load_relaxed(&port->pkeys[index])))
+			return index;
+	return -1;
+}

@@ -56,3 +56,14 @@ void node_describe_port(const struct shared_node *node, uint8_t port_num, ib_por
 /* These give what the embedded subnet manager would set. */
 void port_take_defaults(struct shared_port *port);
 void link_end_take_defaults(struct shared_link_end *end);
+
+#define FULL_MEMBER CL_HTON16(0x8000) /* of a P_Key */
+
+/* The same partition, and at least one full member. */
+ALWAYS_INLINE bool pkeys_match(ib_net16_t one, ib_net16_t other)
+{
+	return !((one ^ other) & ~FULL_MEMBER) && ((one | other) & FULL_MEMBER);
+}
+
+/* The index of the port's P_Key that can talk with this one; -1 if there is none. */
+int port_find_pkey(const struct shared_port *port, ib_net16_t pkey);

@@ -37,7 +37,8 @@ void request_add(struct soft_qp *qp, const ib_send_wr_t *wr)
 	uint8_t op = request_op(wr);
 	uint64_t length = op < OP_BIND ? segments_length(wr->ds_array, wr->num_ds) : 0;
 
-	request_record(sq, sq->queue.head++, wr, length < UINT32_MAX ? (uint32_t)length : UINT32_MAX);
+	request_record(sq, sq->queue.head++, wr,
+		       length < UINT32_MAX ? (uint32_t)length : UINT32_MAX);
 	request->op = op == OP_SEND && qp_is_datagram(qp) ? OP_DATAGRAM : op;
 	request->is_begun = false;
 	request->immediate = wr->immediate_data;

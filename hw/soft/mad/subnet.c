@@ -191,11 +191,3 @@ bool subnet_next_port(struct subnet *subnet, struct port_walk *walk, struct endp
 	}
 	return false;
 }
-
-int port_find_pkey(const struct shared_port *port, ib_net16_t pkey)
-{
-	for (int index = 0; index < SOFT_PKEYS && (pkey & ~FULL_MEMBER); index++)
-		if (pkeys_match(pkey, load_relaxed(&port->pkeys[index])))
-			return index;
-	return -1;
-}

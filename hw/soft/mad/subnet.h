@@ -133,6 +133,3 @@ static inline bool gid_is_zero(const ib_gid_t *gid)
 {
 	return !gid->unicast.prefix && !gid->unicast.interface_id;
 }
-
-/* The index of the port's P_Key that can talk with this one; -1 if there is none. */
-int port_find_pkey(const struct shared_port *port, ib_net16_t pkey);

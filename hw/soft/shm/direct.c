@@ -9,7 +9,7 @@ static void leave(const struct outbound *out)
 
 /* The far region, which stays until leave(); or NULL if the request is not plainly allowed. */
 ALWAYS_INLINE const struct shared_key *enter(const struct shm_path *path, struct remote_range range,
-				      ib_access_t access)
+					     ib_access_t access)
 {
 	const struct outbound *out = path->out;
 	uint32_t index = key_index(range.key);
@@ -29,7 +29,7 @@ ALWAYS_INLINE const struct shared_key *enter(const struct shm_path *path, struct
 
 /* Where the range is mapped in this process, or NULL. */
 ALWAYS_INLINE uint8_t *find_mapped(const struct soft_qp *qp, const struct shared_key *region,
-			    struct remote_range range)
+				   struct remote_range range)
 {
 	struct peer *peer = qp->path.out->peer;
 	uint64_t offset = range.address - region->start;
@@ -132,9 +132,8 @@ bool shm_touch_mapped(struct soft_qp *qp, const ib_send_wr_t *wr)
 	uint8_t *mapped;
 	bool is_done;
 
-	if (request.op >= OP_BIND || wr->num_ds != 1 ||
-	    (wr->send_opt & IB_SEND_OPT_IMMEDIATE) || !qp_is_reliable(qp) ||
-	    must_use_channel(qp) || fabric_has_faults(qp->sq.lane) ||
+	if (request.op >= OP_BIND || wr->num_ds != 1 || (wr->send_opt & IB_SEND_OPT_IMMEDIATE) ||
+	    !qp_is_reliable(qp) || must_use_channel(qp) || fabric_has_faults(qp->sq.lane) ||
 	    path_has_data_in_channel(path) || !(load_relaxed(&path->far_qp->access) & access))
 		return false;
 	request_set_target(&request, wr);

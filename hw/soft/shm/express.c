@@ -7,7 +7,8 @@ void shm_await_run(struct soft_qp *qp, const ib_send_wr_t *wr, uint32_t count)
 {
 	struct outbound *out = qp->path.out;
 
-	/* Notes go in the order of their slots, so the last of these stands in for the run's own. */
+	/* Notes go in the order of their slots, so the last of these stands in for the run's own.
+	 */
 	if (out->note_head != out->note_tail &&
 	    out->notes[(out->note_head - 1) % CHANNEL_SLOTS].slot == out->head - 1)
 		out->note_head--;

@@ -36,7 +36,7 @@ struct run {
 };
 
 /* Queues a run that had no credit, or lost it meanwhile, as requests that await their answers. */
-void shm_await_run(struct soft_qp *qp, const ib_send_wr_t *first, uint32_t count);
+void shm_await_run(struct soft_qp *qp, const ib_send_wr_t *wr, uint32_t count);
 
 /*
  * Writes the data of up to `most` sends of a list to where shm_send_run() will put it, in one copy,
@@ -148,7 +148,8 @@ ALWAYS_INLINE bool run_add(struct soft_qp *qp, enum run_kind kind, struct run *r
 
 /*
  * Publishes the sends at the head of a list that suit the kind. A store to a slot waits for the
- * receiver's cache, and each later store waits behind it, so the counts are stored once, at the end.
+ * receiver's cache, and each later store waits behind it, so the counts are stored once, at the
+ * end.
  */
 ALWAYS_INLINE struct run shm_send_run(struct soft_qp *qp, enum run_kind kind, ib_send_wr_t *wr,
 				      const ib_send_wr_t *end)

@@ -114,7 +114,8 @@ ALWAYS_INLINE ib_wc_t *inbound_take_run(struct soft_cq *cq, struct inbound *in, 
 	if (tail == in->tail)
 		return wc;
 	slot = &channel->slots[(tail - 1) % CHANNEL_SLOTS];
-	in->likely_size = slot->bulk && slot->length <= MOST_EXPECTED ? bulk_size_for(slot->length) : 0;
+	in->likely_size =
+		slot->bulk && slot->length <= MOST_EXPECTED ? bulk_size_for(slot->length) : 0;
 	in->likely_bulk = slot->bulk + in->likely_size;
 	qp->rq.next = rq.next;
 	work_queue_retire(&qp->rq.queue, rq.next - 1);

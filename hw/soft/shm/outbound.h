@@ -119,10 +119,11 @@ ALWAYS_INLINE struct slot *slot_at(struct channel *channel, uint32_t head, uint3
 	return &channel->slots[head % CHANNEL_SLOTS];
 }
 
-ALWAYS_INLINE void slot_fill(struct slot *slot, uint32_t gate, uint8_t op, uint32_t flags, uint8_t marks,
-			     uint32_t length, ib_net32_t immediate, uint32_t bulk)
+ALWAYS_INLINE void slot_fill(struct slot *slot, uint32_t gate, uint8_t op, uint32_t flags,
+			     uint8_t marks, uint32_t length, ib_net32_t immediate, uint32_t bulk)
 {
-	uint32_t bytes = op | (flags & UINT8_MAX) << 8 | IB_WCS_SUCCESS << 16 | (uint32_t)marks << 24;
+	uint32_t bytes =
+		op | (flags & UINT8_MAX) << 8 | IB_WCS_SUCCESS << 16 | (uint32_t)marks << 24;
 
 	/* One store for op, flags, answer and marks. */
 	memcpy((uint8_t *)slot + offsetof(struct slot, op), &bytes, sizeof(bytes));

@@ -55,7 +55,8 @@ static int find_credit(struct soft_qp *qp, uint32_t length)
 static void gather_piece(struct lane *lane, const struct spans *spans, uint32_t offset, uint8_t *to,
 			 uint32_t length)
 {
-	if (length < LEAST_PLACED || spans->count == 1 || spans->length / spans->count >= STAGE_SIZE) {
+	if (length < LEAST_PLACED || spans->count == 1 ||
+	    spans->length / spans->count >= STAGE_SIZE) {
 		spans_gather(spans, offset, to, length);
 		return;
 	}
@@ -95,7 +96,8 @@ static int send_piece(struct soft_qp *qp, const struct request *request, const s
 	flags |= request->flags | (offset ? 0 : PIECE_FIRST) | (is_last ? PIECE_LAST : 0);
 
 	slot = slot_next(lane, out);
-	slot_fill(slot, path->gate, request->op, flags, path->marks, length, request->immediate, bulk);
+	slot_fill(slot, path->gate, request->op, flags, path->marks, length, request->immediate,
+		  bulk);
 	path->marks &= MARK_ROUND;
 	if (request->op != OP_SEND)
 		slot->range = (struct remote_range){ request->range.address + offset,
@@ -113,8 +115,8 @@ static int send_piece(struct soft_qp *qp, const struct request *request, const s
 		path->data_end = out->head;
 	if (is_last && takes_receive(request) && path->has_credit)
 		path->receives_used++;
-	is_awaited =
-		(flags & PIECE_AWAITED) || (is_last && path->has_credit && !path_credit_stands(path));
+	is_awaited = (flags & PIECE_AWAITED) ||
+		     (is_last && path->has_credit && !path_credit_stands(path));
 	if (!is_awaited && !bulk)
 		return IB_WCS_SUCCESS;
 	note = outbound_note(out);
