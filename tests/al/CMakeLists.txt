@@ -1,5 +1,5 @@
 # The access layer, on a mock adapter.
-ibal_support(al_fixture SOURCES fixture.c mock.c LIBRARIES cmocka)
+ibal_support(al_fixture SOURCES fixture.c mock.c mock_wire.c LIBRARIES cmocka)
 target_compile_options(al_fixture PRIVATE -Og -Wno-unused-parameter)
 
 foreach(topic arguments callbacks constants layouts lifetimes management memory pnp posting

@@ -139,6 +139,9 @@ static void constants_have_their_values(void **state)
 
 static void enumerators_print_as_their_names(void **state)
 {
+	assert_string_equal(ib_get_err_str(IB_SUCCESS), "IB_SUCCESS");
+	assert_string_equal(ib_get_err_str(IB_PENDING), "IB_PENDING");
+	assert_string_equal(ib_get_async_event_str(IB_AE_SQ_ERROR), "IB_AE_SQ_ERROR");
 	assert_string_equal(ib_get_async_event_str(IB_AE_CQ_OVERFLOW), "IB_AE_CQ_OVERFLOW");
 	assert_string_equal(ib_get_qp_type_str(IB_QPT_QP1_ALIAS), "IB_QPT_QP1_ALIAS");
 	assert_string_equal(ib_get_wr_type_str(WR_FAST_REG_MR), "WR_FAST_REG_MR");
@@ -162,14 +165,17 @@ static void stray_values_print_as_unknown(void **state)
 
 static void helpers_read_and_write_the_right_bits(void **state)
 {
-	ib_wc_t wc = { .wc_type = IB_WC_LSO, .csum_ok = 0x21 };
+	ib_wc_t wc = { .csum_ok = 0x20 | 0x01 };
 
-	assert_false(ib_wc_is_recv(&wc));
-	wc.wc_type = IB_WC_RECV_RDMA_WRITE;
-	assert_true(ib_wc_is_recv(&wc));
 	assert_int_equal(ib_wc_ip_csum(&wc), IB_CSUM_GOOD);
 	assert_int_equal(ib_wc_tcp_csum(&wc), IB_CSUM_BAD);
 	assert_int_equal(ib_wc_udp_csum(&wc), IB_CSUM_UNCHECKED);
+	wc.csum_ok = 0x04 | 0x10;
+	assert_int_equal(ib_wc_ip_csum(&wc), IB_CSUM_BAD);
+	assert_int_equal(ib_wc_tcp_csum(&wc), IB_CSUM_UNCHECKED);
+	assert_int_equal(ib_wc_udp_csum(&wc), IB_CSUM_GOOD);
+	for (wc.wc_type = 0; wc.wc_type <= IB_WC_UNKNOWN2; wc.wc_type++)
+		assert_int_equal(ib_wc_is_recv(&wc), wc.wc_type == 128 || wc.wc_type == 129);
 	assert_int_equal(ib_grh_set_ver_class_flow(6, 0xab, 0xf12345), cl_hton32(0x6ab12345));
 }
 

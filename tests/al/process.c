@@ -16,7 +16,7 @@ cl_status_t __real_cl_thread_init(cl_thread_t *thread, cl_pfn_thread_callback_t 
 cl_status_t __wrap_cl_thread_init(cl_thread_t *thread, cl_pfn_thread_callback_t run,
 				  const void *context, const char *name);
 
-static atomic_int allocations, allocation_fails_in;
+static atomic_int allocations, allocation_fails_in, threads_started;
 static atomic_bool threads_fail;
 
 void *__wrap_cl_malloc(size_t size)
@@ -43,8 +43,10 @@ void __wrap_cl_free(void *memory)
 cl_status_t __wrap_cl_thread_init(cl_thread_t *thread, cl_pfn_thread_callback_t run,
 				  const void *context, const char *name)
 {
-	return threads_fail ? CL_INSUFFICIENT_RESOURCES
-			    : __real_cl_thread_init(thread, run, context, name);
+	if (threads_fail)
+		return CL_INSUFFICIENT_RESOURCES;
+	threads_started++;
+	return __real_cl_thread_init(thread, run, context, name);
 }
 
 /* The folder has a link for each thread, and two of its own. */
@@ -111,28 +113,26 @@ static void child_forked_amid_callbacks_starts_afresh(void **state)
 static void threads_start_when_needed_and_end_with_the_last_close(void **state)
 {
 	atomic_int calls = 0;
-	ib_cq_handle_t cq;
-	int before;
+	ib_cq_handle_t cq = new_cq(count, NULL, &calls);
+	int before = threads_started;
 
-	/* ThreadSanitizer adds a thread of its own to the first that is started. */
-	assert_ok(ib_rearm_cq(f.cq, FALSE));
-	fixture_close(state);
-	fixture_open(state);
-	cq = new_cq(count, NULL, &calls);
 	threads_fail = true;
 	assert_ok(ib_destroy_qp(qp_in(IB_QPT_RELIABLE_CONN, IB_QPS_RTS), ib_sync_destroy));
 	assert_status(ib_rearm_cq(cq, FALSE), IB_INSUFFICIENT_RESOURCES);
 	assert_status(ib_destroy_cq(cq, NULL), IB_INSUFFICIENT_RESOURCES);
 	threads_fail = false;
 
-	before = threads();
 	mock.cq->always_due = true;
 	assert_ok(ib_rearm_cq(cq, FALSE));
 	await(calls == 1);
-	assert_true(threads() > before);
+	assert_true(threads_started > before);
 	close_al();
-	/* A joined thread is listed for a moment longer. */
-	await(threads() <= before);
+	/* A joined thread is listed for a moment longer, and ThreadSanitizer has one of its own. */
+#ifdef __SANITIZE_THREAD__
+	await(threads() == 2);
+#else
+	await(threads() == 1);
+#endif
 }
 
 static void callbacks_run_although_no_spare_thread_can_start(void **state)

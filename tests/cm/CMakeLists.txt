@@ -1,7 +1,7 @@
 # A forged peer needs the codec, which the library does not export.
 ibal_test(suite INCLUDES ${PROJECT_SOURCE_DIR}/core LIBRARIES test_fixture TIMEOUT 600 SOURCES
 	connecting.c crowd.c datagram.c ending.c forged.c interface.c listening.c main.c paths.c
-	talk.c ${PROJECT_SOURCE_DIR}/core/cm_wire.c)
+	steps.c talk.c ${PROJECT_SOURCE_DIR}/core/cm_wire.c)
 add_test(NAME cm_suite_in_guest COMMAND cm_suite)
 set_tests_properties(cm_suite_in_guest PROPERTIES LABELS guest TIMEOUT 900)
 

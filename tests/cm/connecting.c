@@ -1,7 +1,6 @@
 /* From the REQ to the RTU. */
-#include "talk.h"
+#include "steps.h"
 
-#define RC IB_QPT_RELIABLE_CONN
 #define RELAYED_REQ_DATA 48
 
 static struct say with_data(struct say say, size_t length, uint64_t from)
@@ -103,7 +102,7 @@ PAIR_TEST(uc_qps_connect)
 	struct listener listener = listener_new(there);
 	struct pair p;
 
-	skip_unless(here->ca.info.features & IB_CA_FEATURE_UC);
+	skip_unless(host_offers(here, IB_CA_FEATURE_UC));
 	p = unconnected_pair(IB_QPT_UNRELIABLE_CONN);
 	if (is_relayed()) {
 		assert_status(try_say(here, req_from(&p.a, there)), IB_UNSUPPORTED);
@@ -195,37 +194,31 @@ PAIR_TEST(rejected_reply_fails_both_qps)
 	struct pair p = unconnected_pair(RC);
 	struct heard heard;
 
-	say_ok(here, req_from(&p.a, there));
-	heard = expect_req(&listener);
-	say_ok(there, rep_from(&p.b, &heard));
-	heard = expect(&p.a, REP);
+	heard = request_and_reply(&p, &listener, req_from(&p.a, there));
 	say_ok(here, answer_to(&heard, REJ));
 	expect_rejection(&p.b, IB_REJ_USER_DEFINED);
 	assert_int_equal(endpoint_query(&p.a).state, IB_QPS_ERROR);
 	assert_int_equal(endpoint_query(&p.b).state, IB_QPS_ERROR);
 }
 
-static struct say hasty(struct say say)
-{
-	say.path.pkt_life = 0;
-	say.req.remote_resp_timeout = say.req.local_resp_timeout = 10;
-	say.req.max_cm_retries = 1;
-	return say;
-}
-
 PAIR_TEST(unanswered_request_times_out_and_is_withdrawn)
 {
 	struct listener listener = listener_new(there);
-	struct pair p = unconnected_pair(RC);
-	struct heard req, heard;
+	struct endpoint withdrawn = endpoint_new(here, RC), next = endpoint_new(here, RC);
+	struct heard heard;
 
 	skip_unless(!is_relayed());
-	say_ok(here, hasty(req_from(&p.a, there)));
-	heard = expect(&p.a, REJ);
+	say_ok(here, hasty(req_from(&withdrawn, there)));
+	heard = expect(&withdrawn, REJ);
 	assert_that(heard.rej.rej_status == IB_REJ_TIMEOUT && !heard.has_data);
-	/* A starved listener may never have been told of it. */
-	if (listen_for(there, listener.context, QUIET_MS, &req))
-		assert_soon(try_say(there, answer_to(&req, MRA)) == IB_INVALID_HANDLE);
+
+	/* A starved listener may never be told of it, but it hears of the next request after it. */
+	say_ok(here, req_from(&next, there));
+	heard = expect_req(&listener);
+	if (heard.peer.qpn != next.attr.num) {
+		assert_int_equal(expect_req(&listener).peer.qpn, next.attr.num);
+		assert_status(try_say(there, answer_to(&heard, MRA)), IB_INVALID_HANDLE);
+	}
 	expect_silence(there, listener.context);
 }
 
@@ -234,18 +227,15 @@ PAIR_TEST(unanswered_reply_times_out_on_both_sides)
 	struct listener listener = listener_new(there);
 	struct pair p = unconnected_pair(RC);
 	struct say say = hasty(req_from(&p.a, there));
-	struct heard heard;
+	struct heard rep, heard;
 
 	skip_unless(!is_relayed());
 	say.req.remote_resp_timeout = 22;
-	say_ok(here, say);
-	heard = expect_req(&listener);
-	say_ok(there, rep_from(&p.b, &heard));
+	rep = request_and_reply(&p, &listener, say);
 	heard = expect(&p.b, REJ);
 	assert_that(heard.rej.rej_status == IB_REJ_TIMEOUT && !heard.has_data);
-	heard = expect(&p.a, REP);
 	expect_rejection(&p.a, IB_REJ_TIMEOUT);
-	assert_status(try_say(here, answer_to(&heard, RTU)), IB_INVALID_HANDLE);
+	assert_status(try_say(here, answer_to(&rep, RTU)), IB_INVALID_HANDLE);
 }
 
 PAIR_TEST(mra_reaches_either_side)

@@ -1,7 +1,5 @@
 /* Disconnecting, and destroying things in mid-connection. */
-#include "talk.h"
-
-#define RC IB_QPT_RELIABLE_CONN
+#include "steps.h"
 
 PAIR_TEST(disconnect_flushes_both_qps_which_connect_again)
 {
@@ -40,10 +38,7 @@ PAIR_TEST(passive_side_may_disconnect_before_the_rtu_has_reached_it)
 	struct pair p = unconnected_pair(RC);
 	struct heard heard;
 
-	say_ok(here, req_from(&p.a, there));
-	heard = expect_req(&listener);
-	say_ok(there, rep_from(&p.b, &heard));
-	heard = expect(&p.a, REP);
+	heard = request_and_reply(&p, &listener, req_from(&p.a, there));
 	say_ok(there, dreq_from(&p.b));
 	expect(&p.b, RTU);
 	if (is_relayed()) {
@@ -75,22 +70,28 @@ PAIR_TEST(dreq_to_a_side_with_no_callback_is_answered_for_it)
 	assert_int_equal(endpoint_query(&p.b).state, IB_QPS_ERROR);
 }
 
+/* The time that `b` will wait for a DREP is also all that `a` has for its RTU, so this may fail. */
+static bool connects_hastily(struct pair *p, const struct listener *listener)
+{
+	struct heard heard;
+	struct say req;
+
+	*p = unconnected_pair(RC);
+	req = hasty(req_from(&p->a, there));
+	req.req.remote_resp_timeout = 22;
+	heard = request_and_reply(p, listener, req);
+	try_say(here, answer_to(&heard, RTU));
+	return listen_for(there, p->b.events, PATIENCE_MS, &heard) && heard.type == RTU;
+}
+
 PAIR_TEST(unanswered_dreq_times_out)
 {
 	struct listener listener = listener_new(there);
-	struct pair p = unconnected_pair(RC);
-	struct say say = req_from(&p.a, there);
 	struct heard heard;
+	struct pair p;
 
 	skip_unless(!is_relayed());
-	say.req.local_resp_timeout = 16;
-	say.req.max_cm_retries = 1;
-	say_ok(here, say);
-	heard = expect_req(&listener);
-	say_ok(there, rep_from(&p.b, &heard));
-	heard = expect(&p.a, REP);
-	say_ok(here, answer_to(&heard, RTU));
-	expect(&p.b, RTU);
+	assert_soon(connects_hastily(&p, &listener));
 	say_ok(there, dreq_from(&p.b));
 	heard = expect(&p.b, DREP);
 	assert_that(heard.drep.cm_status == IB_TIMEOUT && !heard.has_data);
@@ -141,12 +142,8 @@ PAIR_TEST(destroying_a_qp_that_has_replied_rejects_the_peer)
 {
 	struct listener listener = listener_new(there);
 	struct pair p = unconnected_pair(RC);
-	struct heard heard;
 
-	say_ok(here, req_from(&p.a, there));
-	heard = expect_req(&listener);
-	say_ok(there, rep_from(&p.b, &heard));
-	expect(&p.a, REP);
+	request_and_reply(&p, &listener, req_from(&p.a, there));
 	endpoint_destroy(&p.b);
 	expect_rejection(&p.a, IB_REJ_USER_DEFINED);
 }

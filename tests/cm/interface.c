@@ -1,7 +1,5 @@
 /* The interface's helpers, and its answers to wrong calls. */
-#include "talk.h"
-
-#define RC IB_QPT_RELIABLE_CONN
+#include "steps.h"
 
 BARE_TEST(ip_helpers_give_the_form_of_rdma_cm)
 {

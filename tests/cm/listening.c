@@ -1,7 +1,6 @@
 /* Which requests a listen gets, and what cancelling it does. */
-#include "talk.h"
-
-#define RC IB_QPT_RELIABLE_CONN
+#include "gate.h"
+#include "steps.h"
 
 static struct say req_with(const struct endpoint *self, const char *prefix)
 {
@@ -120,4 +119,37 @@ PAIR_TEST(service_id_is_free_as_soon_as_cancel_is_called)
 		listener = listener_new(there);
 	}
 	connect_pair(&p, &listener);
+}
+
+struct blocker {
+	struct gate gate;
+	ib_api_status_t own_cancel;
+};
+
+static void AL_API block(ib_cm_req_rec_t *rec)
+{
+	struct blocker *blocker = (struct blocker *)rec->context;
+
+	blocker->own_cancel = ib_cm_cancel(rec->h_cm_listen, ib_sync_destroy);
+	gate_pass(&blocker->gate);
+}
+
+TEST(cancel_rejects_the_requests_that_wait_behind_a_callback)
+{
+	const ib_cm_listen_t spec = { .svc_id = SERVICE, .pfn_cm_req_cb = block };
+	struct blocker *blocker = test_alloc(sizeof(*blocker));
+	struct pair p = unconnected_pair(RC);
+	ib_listen_handle_t listen;
+
+	assert_ok(ib_cm_listen(there->ca.h_al, &spec, blocker, &listen));
+	say_ok(here, req_from(&p.a, there));
+	assert_soon(blocker->gate.entered == 1);
+	assert_status(blocker->own_cancel, IB_INVALID_STATE);
+	say_ok(there, req_from(&p.b, there));
+	assert_stays(blocker->gate.entered == 1);
+	assert_ok(ib_cm_cancel(listen, NULL));
+	blocker->gate.open = true;
+	expect(&p.b, REJ);
+	expect_silence(here, p.a.events);
+	assert_int_equal(blocker->gate.entered, 1);
 }

@@ -1,7 +1,5 @@
 /* Alternate paths, given at the start or loaded later. */
-#include "talk.h"
-
-#define RC IB_QPT_RELIABLE_CONN
+#include "steps.h"
 
 static ib_path_rec_t second_path(void)
 {
@@ -128,10 +126,7 @@ PAIR_TEST(path_with_a_grh_connects)
 	struct heard heard;
 
 	ib_path_rec_set_hop_flow_raw(&say.path, 9, 0x12345, FALSE);
-	say_ok(here, say);
-	heard = expect_req(&listener);
-	say_ok(there, rep_from(&p.b, &heard));
-	heard = expect(&p.a, REP);
+	heard = request_and_reply(&p, &listener, say);
 	say_ok(here, answer_to(&heard, RTU));
 	assert_that(endpoint_query(&p.b).primary_av.grh_valid);
 	p = (struct pair){ p.b, p.a };

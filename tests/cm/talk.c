@@ -367,30 +367,3 @@ ib_api_status_t try_say(struct host *host, struct say say)
 {
 	return HOST_CALL(host, say_job, &say);
 }
-
-struct pair unconnected_pair(ib_qp_type_t type)
-{
-	return (struct pair){ endpoint_new(here, type), endpoint_new(there, type) };
-}
-
-void connect_pair(const struct pair *pair, const struct listener *listener)
-{
-	struct heard heard;
-
-	require_ok(try_say(pair->a.host, req_from(&pair->a, pair->b.host)));
-	heard = require_heard(listener->host, listener->context, REQ);
-	require_ok(try_say(pair->b.host, rep_from(&pair->b, &heard)));
-	heard = require_heard(pair->a.host, pair->a.events, REP);
-	require_ok(try_say(pair->a.host, answer_to(&heard, RTU)));
-	require_heard(pair->b.host, pair->b.events, RTU);
-}
-
-void disconnect_pair(const struct endpoint *first, const struct endpoint *second)
-{
-	struct heard heard;
-
-	require_ok(try_say(first->host, dreq_from(first)));
-	heard = require_heard(second->host, second->events, DREQ);
-	require_ok(try_say(second->host, answer_to(&heard, DREP)));
-	require_ok(require_heard(first->host, first->events, DREP).drep.cm_status);
-}

@@ -107,9 +107,3 @@ struct heard require_heard(struct host *host, const void *context, enum message 
 /* Requires `length` bytes of the pattern, and zeros up to `size`. */
 void require_data(const struct heard *heard, size_t length, size_t size, uint64_t from);
 #define assert_data(heard, length, size, from) MARKED(require_data(heard, length, size, from))
-
-struct pair unconnected_pair(ib_qp_type_t type);
-
-/* Takes a pair through REQ, REP and RTU, from `a` to the listener. */
-void connect_pair(const struct pair *pair, const struct listener *listener);
-void disconnect_pair(const struct endpoint *first, const struct endpoint *second);

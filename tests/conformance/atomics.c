@@ -17,14 +17,6 @@ static struct buffer word_new(struct host *host, uint64_t value)
 	return word;
 }
 
-static uint64_t word_value(struct buffer word)
-{
-	uint64_t value;
-
-	buffer_read(slice(word, 0, sizeof(value)), &value);
-	return value;
-}
-
 MEMORY_TEST(fetch_add_returns_the_old_value_and_wraps)
 {
 	struct pair p = atomic_pair();
@@ -34,13 +26,13 @@ MEMORY_TEST(fetch_add_returns_the_old_value_and_wraps)
 	post_send(&p.a, .id = 1, .type = WR_FETCH_ADD, .local = { old }, .remote = target,
 		  .operands = { 0xff });
 	expect_done(&p.a, 1, IB_WC_FETCH_ADD, 8);
-	assert_int_equal(word_value(old), START);
-	assert_int_equal(word_value(target), START + 0xff);
+	assert_int_equal(buffer_word(old), START);
+	assert_int_equal(buffer_word(target), START + 0xff);
 
 	post_send(&p.a, .id = 2, .type = WR_FETCH_ADD, .local = { old }, .remote = target,
 		  .operands = { UINT64_MAX });
 	expect_done(&p.a, 2, IB_WC_FETCH_ADD, 8);
-	assert_int_equal(word_value(target), START + 0xfe);
+	assert_int_equal(buffer_word(target), START + 0xfe);
 }
 
 MEMORY_TEST(compare_swap_stores_only_on_a_match)
@@ -52,15 +44,15 @@ MEMORY_TEST(compare_swap_stores_only_on_a_match)
 	post_send(&p.a, .id = 1, .type = WR_COMPARE_SWAP, .local = { old }, .remote = target,
 		  .operands = { START ^ (uint64_t)1 << 63, 5 });
 	expect_done(&p.a, 1, IB_WC_COMPARE_SWAP, 8);
-	assert_int_equal(word_value(old), START);
-	assert_int_equal(word_value(target), START);
+	assert_int_equal(buffer_word(old), START);
+	assert_int_equal(buffer_word(target), START);
 
 	buffer_clear(old);
 	post_send(&p.a, .id = 2, .type = WR_COMPARE_SWAP, .local = { old }, .remote = target,
 		  .operands = { START, 5 });
 	expect_done(&p.a, 2, IB_WC_COMPARE_SWAP, 8);
-	assert_int_equal(word_value(old), START);
-	assert_int_equal(word_value(target), 5);
+	assert_int_equal(buffer_word(old), START);
+	assert_int_equal(buffer_word(target), 5);
 }
 
 PAIR_TEST(unaligned_atomic_is_an_invalid_request_and_changes_nothing)
@@ -73,7 +65,7 @@ PAIR_TEST(unaligned_atomic_is_an_invalid_request_and_changes_nothing)
 		test_case("%s", ib_get_wr_type_str(type));
 		post_send(&p.a, .id = 1, .type = type, .local = { old },
 			  .remote = slice_from(target, 4),
-			  .operands = { word_value(slice_from(target, 4)), 1 });
+			  .operands = { buffer_word(slice_from(target, 4)), 1 });
 		expect_failed(&p.a, 1, completion_type(type), IB_WCS_REM_INVALID_REQ_ERR);
 		assert_holds(target, 1);
 		assert_blank(old);
@@ -91,8 +83,8 @@ MEMORY_TEST(atomic_observes_the_write_before_it)
 	post_send(&p.a, .id = 1, .type = WR_FETCH_ADD, .local = { old }, .remote = target,
 		  .operands = { 1 });
 	expect_done(&p.a, 1, IB_WC_FETCH_ADD, 8);
-	assert_int_equal(word_value(old), START);
-	assert_int_equal(word_value(target), START + 1);
+	assert_int_equal(buffer_word(old), START);
+	assert_int_equal(buffer_word(target), START + 1);
 }
 
 struct adder {
@@ -131,7 +123,7 @@ PAIR_TEST(adds_from_several_qps_each_see_a_different_value)
 	for (size_t i = 0; i < COUNT_OF(adders); i++)
 		adders[i] = (struct adder){ atomic_pair().a, buffer_new(here, 8), target, 0, 300 };
 	run_on_threads(add_ones, adders, sizeof(adders[0]), COUNT_OF(adders));
-	assert_int_equal(word_value(target), total);
+	assert_int_equal(buffer_word(target), total);
 	assert_int_equal(adders[0].sum_of_old + adders[1].sum_of_old + adders[2].sum_of_old,
 			 total * (total - 1) / 2);
 }

@@ -1,6 +1,5 @@
 /* Completion callbacks and event callbacks. */
-#include "gate.h"
-#include "work.h"
+#include "gated_cq.h"
 
 static _Thread_local bool on_test_thread;
 

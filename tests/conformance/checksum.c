@@ -181,19 +181,6 @@ PAIR_TEST(packet_cut_short_is_not_judged_by_what_follows_it)
 	assert_int_not_equal(ib_wc_tcp_csum((ib_wc_t[]){ carry(&link, &packet, 0) }), IB_CSUM_GOOD);
 }
 
-BARE_TEST(accessors_give_three_answers)
-{
-	ib_wc_t wc = { .csum_ok = 0x20 | 0x01 };
-
-	assert_int_equal(ib_wc_ip_csum(&wc), IB_CSUM_GOOD);
-	assert_int_equal(ib_wc_tcp_csum(&wc), IB_CSUM_BAD);
-	assert_int_equal(ib_wc_udp_csum(&wc), IB_CSUM_UNCHECKED);
-	wc.csum_ok = 0x04 | 0x10;
-	assert_int_equal(ib_wc_ip_csum(&wc), IB_CSUM_BAD);
-	assert_int_equal(ib_wc_tcp_csum(&wc), IB_CSUM_UNCHECKED);
-	assert_int_equal(ib_wc_udp_csum(&wc), IB_CSUM_GOOD);
-}
-
 static void require_filled_in(const struct link *link, struct packet right, ib_send_opt_t options)
 {
 	struct packet packet = right;
@@ -226,13 +213,13 @@ static void check_filling(const struct link *link, struct packet_shape shape)
 
 PAIR_TEST(send_fills_in_the_checksums_asked_for_and_leaves_its_source)
 {
-	skip_unless(here->ca.info.features & IB_CA_FEATURE_TX_CSUM);
+	skip_unless(host_offers(here, IB_CA_FEATURE_TX_CSUM));
 	for_each_shape(check_filling);
 }
 
 TEST(send_offload_is_refused_just_where_the_features_lack_it)
 {
-	bool offered = here->ca.info.features & IB_CA_FEATURE_TX_CSUM;
+	bool offered = host_offers(here, IB_CA_FEATURE_TX_CSUM);
 	struct pair p = ud_pair();
 
 	assert_status(try_send(&p.a, .options = BOTH_TX_OPTIONS),

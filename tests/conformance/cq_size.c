@@ -146,7 +146,7 @@ static uint32_t resize(struct cq cq, uint32_t wanted)
 
 static struct pair resizable_pair(void)
 {
-	skip_unless(there->ca.info.features & IB_CA_FEATURE_RESIZE_CQ);
+	skip_unless(host_offers(there, IB_CA_FEATURE_RESIZE_CQ));
 	return pair_with_small_cq();
 }
 
@@ -206,7 +206,7 @@ TEST(resizing_past_the_limits_is_refused)
 
 TEST(resizing_works_just_where_the_features_say)
 {
-	bool offered = here->ca.info.features & IB_CA_FEATURE_RESIZE_CQ;
+	bool offered = host_offers(here, IB_CA_FEATURE_RESIZE_CQ);
 	uint32_t size = 1000;
 
 	assert_status(ib_modify_cq(cq_new(here).h_cq, &size),

@@ -211,7 +211,7 @@ PAIR_TEST(datagram_without_a_receive_is_dropped)
 
 	post_send(&p.a, .id = 1, .local = { buffer_new(here, 7) });
 	expect_done(&p.a, 1, IB_WC_SEND, 7);
-	assert_no_completion(p.b.recv_cq);
+	assert_nothing_arrives(&p);
 	assert_traffic_flows(&p);
 }
 

@@ -1,6 +1,5 @@
 /* The three destroy modes, and parents that take their children with them. */
-#include "gate.h"
-#include "work.h"
+#include "gated_cq.h"
 
 enum level {
 	QP,

@@ -154,7 +154,10 @@ PAIR_TEST(reset_discards_requests_and_the_qp_works_again)
 		endpoint_raise(&p.b, &p.a, IB_QPS_INIT);
 		post_recv(&p.b, .id = 2, .local = { stale });
 		endpoint_force(&p.b, IB_QPS_RESET);
-		assert_no_completion(p.a.send_cq);
+		/* The new connection has the same PSNs, so no old packet may still be on its way.
+		 */
+		assert_nothing_arrives(&p);
+		assert_int_equal(cq_count(p.a.send_cq), 0);
 
 		p = endpoints_connect(p.a, p.b);
 		assert_traffic_flows(&p);
@@ -205,8 +208,7 @@ PAIR_TEST(completions_outlive_their_qp)
 	endpoint_destroy(&p.a);
 	endpoint_destroy(&p.b);
 	/* These may get the same numbers and memory. */
-	heirs = endpoints_connect(endpoint_on(p.a.send_cq, p.a.recv_cq, IB_QPT_RELIABLE_CONN),
-				  endpoint_on(p.b.send_cq, p.b.recv_cq, IB_QPT_RELIABLE_CONN));
+	heirs = pair_beside(&p);
 	post_recv(&heirs.b, .id = 9);
 	post_send(&heirs.a, .id = 9);
 	require_unread_completions(&p);

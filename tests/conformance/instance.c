@@ -213,26 +213,3 @@ TEST(guids_can_be_had_by_index)
 	assert_status(ib_get_guid(h_al, 1000, IB_PNP_CA, 0, &guid), IB_INVALID_INDEX);
 	assert_status(ib_get_guid(h_al, 1000, IB_PNP_PORT, 0, &guid), IB_INVALID_INDEX);
 }
-
-#define assert_named(to_text, value) assert_string_equal(to_text(value), #value)
-
-BARE_TEST(codes_have_their_enumerators_names)
-{
-	assert_named(ib_get_err_str, IB_SUCCESS);
-	assert_named(ib_get_err_str, IB_INVALID_QP_HANDLE);
-	assert_named(ib_get_err_str, IB_PENDING);
-	assert_named(ib_get_async_event_str, IB_AE_SQ_ERROR);
-	assert_named(ib_get_async_event_str, IB_AE_CQ_OVERFLOW);
-	assert_named(ib_get_qp_type_str, IB_QPT_UNRELIABLE_DGRM);
-	assert_named(ib_get_wr_type_str, WR_FAST_REG_MR);
-	assert_named(ib_get_wc_status_str, IB_WCS_REM_ABORT_ERR);
-	assert_named(ib_get_wc_type_str, IB_WC_FETCH_ADD);
-	assert_named(ib_get_wc_type_str, IB_WC_RECV_RDMA_WRITE);
-
-	assert_string_equal(ib_get_err_str(999), "IB_UNKNOWN_ERROR");
-	assert_string_equal(ib_get_async_event_str(0), "IB_AE_UNKNOWN");
-	assert_string_equal(ib_get_qp_type_str(200), "IB_QPT_UNKNOWN");
-	assert_string_equal(ib_get_wr_type_str(200), "WR_UNKNOWN");
-	assert_string_equal(ib_get_wc_status_str(999), "IB_WCS_UNKNOWN");
-	assert_string_equal(ib_get_wc_type_str(64), "IB_WC_UNKNOWN");
-}

@@ -3,5 +3,5 @@
 
 int main(int argc, char **argv)
 {
-	return tests_main("conformance", argc, argv);
+	return tests_main_with(SUITE_OWN_FABRIC | SUITE_ONE_PARTNER, "conformance", argc, argv);
 }

@@ -161,13 +161,6 @@ TEST(two_poisons_give_identical_bytes)
 	}
 }
 
-BARE_TEST(only_two_types_are_receives)
-{
-	for (ib_wc_type_t type = 0; type <= IB_WC_UNKNOWN2; type++)
-		assert_int_equal(ib_wc_is_recv(&(ib_wc_t){ .wc_type = type }),
-				 type == 128 || type == 129);
-}
-
 PAIR_TEST(peek_counts_without_taking)
 {
 	struct pair p = pair_with_waiting(5);

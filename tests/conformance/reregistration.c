@@ -173,7 +173,6 @@ MEMORY_TEST(chosen_address_serves_every_operation_at_both_ends)
 		struct buffer ours = buffer_filled(here, sizes[i], i),
 			      theirs = buffer_new(there, sizes[i]);
 		struct buffer local = at_far_address(ours), remote = at_far_address(theirs);
-		uint64_t value;
 
 		post_recv(&p.b, .local = { remote });
 		post_send(&p.a, .local = { local });
@@ -187,12 +186,10 @@ MEMORY_TEST(chosen_address_serves_every_operation_at_both_ends)
 		post_send(&p.a, .type = WR_RDMA_READ, .local = { local }, .remote = remote);
 		expect_done(&p.a, 0, IB_WC_RDMA_READ, sizes[i]);
 		assert_holds(ours, 50);
-		buffer_read(slice(theirs, 0, 8), &value);
 		post_send(&p.a, .type = WR_COMPARE_SWAP, .local = { slice(local, 0, 8) },
-			  .remote = remote, .operands = { value, 42 });
+			  .remote = remote, .operands = { buffer_word(theirs), 42 });
 		expect_done(&p.a, 0, IB_WC_COMPARE_SWAP, 8);
-		buffer_read(slice(theirs, 0, 8), &value);
-		assert_int_equal(value, 42);
+		assert_int_equal(buffer_word(theirs), 42);
 	}
 }
 

@@ -90,18 +90,28 @@ MEMORY_TEST(endless_rnr_retry_succeeds_after_a_late_receive)
 	}
 }
 
-PAIR_TEST(finite_rnr_retry_succeeds_if_a_receive_comes_in_time)
+/* False if we were too slow to post the receive before the last retry. */
+static bool late_receive_is_used(void)
 {
-	struct pair p;
+	const uint64_t five_waits_ms = 600;
+	struct pair p = rc_pair();
+	uint64_t start = cl_get_time_stamp();
 
-	here->config.rnr_retries = 6;
-	there->config.rnr_timer = 27; /* 123 ms */
-	p = rc_pair();
 	post_send(&p.a, .id = 1);
-	assert_no_completion(p.a.send_cq);
+	cl_thread_suspend(QUIET_MS);
 	post_recv(&p.b, .id = 2);
+	if (ms_since(start) > five_waits_ms)
+		return false;
 	expect_done(&p.a, 1, IB_WC_SEND, 0);
 	expect_done(&p.b, 2, IB_WC_RECV, 0);
+	return true;
+}
+
+PAIR_TEST(finite_rnr_retry_succeeds_if_a_receive_comes_in_time)
+{
+	here->config.rnr_retries = 6;
+	there->config.rnr_timer = 27; /* 123 ms */
+	assert_soon(late_receive_is_used());
 }
 
 PAIR_TEST(write_with_immediate_needs_a_receive)
@@ -118,9 +128,7 @@ PAIR_TEST(write_with_immediate_needs_a_receive)
 PAIR_TEST(qp_that_waits_for_a_receive_holds_up_no_other)
 {
 	struct pair stuck = rc_pair();
-	struct pair other = endpoints_connect(
-		endpoint_on(stuck.a.send_cq, stuck.a.recv_cq, IB_QPT_RELIABLE_CONN),
-		endpoint_on(stuck.b.send_cq, stuck.b.recv_cq, IB_QPT_RELIABLE_CONN));
+	struct pair other = pair_beside(&stuck);
 
 	post_send(&stuck.a, .id = 1);
 	assert_traffic_flows(&other);

@@ -61,7 +61,7 @@ PAIR_TEST(message_without_a_receive_is_dropped_and_the_next_arrives)
 
 	post_send(&p.a, .id = 1, .local = { buffer_new(here, 20 * KIB) });
 	expect_done(&p.a, 1, IB_WC_SEND, 20 * KIB);
-	assert_no_completion(p.b.recv_cq);
+	assert_nothing_arrives(&p);
 	assert_traffic_flows(&p);
 }
 

@@ -10,18 +10,16 @@ MEMORY_TEST(window_serves_writes_reads_and_atomics)
 		struct buffer view =
 			window_bind(&window, &p.b, slice(region, 64, 100 * KIB), REMOTE_RIGHTS);
 		struct buffer copy = buffer_new(here, view.size);
-		uint64_t value = 40;
 
 		assert_writable(&p, view);
 		post_send(&p.a, .type = WR_RDMA_READ, .local = { copy }, .remote = view);
 		expect_done(&p.a, 0, IB_WC_RDMA_READ, view.size);
 		assert_holds(copy, 7);
-		buffer_write(slice(view, 0, 8), &value);
+		buffer_write(slice(view, 0, 8), &(uint64_t){ 40 });
 		post_send(&p.a, .type = WR_FETCH_ADD, .local = { slice(copy, 0, 8) },
 			  .remote = view, .operands = { 2 });
 		expect_done(&p.a, 0, IB_WC_FETCH_ADD, 8);
-		buffer_read(slice(view, 0, 8), &value);
-		assert_int_equal(value, 42);
+		assert_int_equal(buffer_word(view), 42);
 		assert_blank(slice(region, 0, 64));
 		assert_blank(slice_from(region, 64 + view.size));
 	}

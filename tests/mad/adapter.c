@@ -1,19 +1,13 @@
 /* What the software HCA never does, from a mock: short packets, no room, and refusals. */
-#include "mock.h"
+#include "mock_wire.h"
 #include "station.h"
-
-#include <iba/ib_ci_mad.h>
 
 #define FULL_LID CL_HTON16(7)
 #define OTHER_LID CL_HTON16(8)
 
 static struct {
-	ib_ci_mad_port_t port;
-	cl_waitobj_handle_t wait_obj;
 	_Atomic ib_api_status_t verdict; /* on sends to FULL_LID */
 	_Atomic uint32_t sends, tids[64];
-	union packet incoming;
-	_Atomic uint32_t incoming_len;
 } wire;
 
 static ib_api_status_t AL_API wire_send(ib_ci_mad_port_t *port, const ib_ci_mad_send_t *send)
@@ -28,56 +22,6 @@ static ib_api_status_t AL_API wire_send(ib_ci_mad_port_t *port, const ib_ci_mad_
 	return verdict;
 }
 
-static ib_api_status_t AL_API wire_poll(ib_ci_mad_port_t *port, ib_wc_t **free_list, ib_wc_t **done)
-{
-	ib_ci_mad_buf_t *buf = PARENT_STRUCT(*free_list, ib_ci_mad_buf_t, wc);
-
-	*done = NULL;
-	if (!wire.incoming_len)
-		return IB_NOT_FOUND;
-	*free_list = buf->wc.p_next;
-	buf->wc = (ib_wc_t){ .wc_type = IB_WC_RECV, .length = 40 + wire.incoming_len };
-	cl_memset(buf->mad, 0xee, MAD_BLOCK_SIZE);
-	cl_memcpy(buf->mad, &wire.incoming, wire.incoming_len);
-	wire.incoming_len = 0;
-	*done = &buf->wc;
-	return IB_SUCCESS;
-}
-
-static void AL_API wire_arm(ib_ci_mad_port_t *port)
-{
-	if (wire.incoming_len)
-		cl_waitobj_signal(wire.wait_obj);
-}
-
-static ib_api_status_t AL_API wire_open(ib_ci_ca_t *ca, uint8_t port_num, uint8_t qp,
-					cl_waitobj_handle_t wait_obj, ib_ci_mad_port_t **port)
-{
-	wire.port = (ib_ci_mad_port_t){ wire_send, wire_poll, wire_arm, NULL };
-	wire.wait_obj = wait_obj;
-	*port = &wire.port;
-	return IB_SUCCESS;
-}
-
-static ib_wc_t *AL_API wire_close(ib_ci_mad_port_t *port)
-{
-	return NULL;
-}
-
-static ib_api_status_t AL_API wire_claim(ib_ci_mad_port_t *port, ib_ci_claim_attr_t *attr,
-					 ib_ci_claim_t **claim)
-{
-	if (attr->type == IB_CI_CLAIM_TIDS)
-		attr->u.tid_high = 1;
-	*claim = NULL;
-	return IB_SUCCESS;
-}
-
-static uint32_t AL_API wire_release(ib_ci_mad_port_t *port, ib_ci_claim_t *claim)
-{
-	return 0;
-}
-
 static void close_al(void *h_al)
 {
 	ib_close_al(h_al);
@@ -85,15 +29,11 @@ static void close_al(void *h_al)
 
 static struct station *open_on_mock(void)
 {
-	static const ib_ci_mad_ops_t ops = { .open_port = wire_open,
-					     .close_port = wire_close,
-					     .claim = wire_claim,
-					     .release = wire_release };
 	struct station *station = test_alloc(sizeof(*station));
 	struct opened_ca ca = { .ports[0].attr.port_guid = MOCK_PORT_GUID(MOCK_GUID, 1) };
 
 	mock_reset();
-	mock.ca.ci.mad = &ops;
+	mock_wire_attach(wire_send);
 	wire.verdict = IB_SUCCESS;
 	wire.sends = 0;
 	require_ok(ib_ci_open_al(mock_load, &ca.h_al));
@@ -110,14 +50,6 @@ static void post_to(struct station *station, ib_net16_t lid, uint32_t tid)
 	assert_ok(ib_post_send_mad(
 		station->h_svc,
 		new_mad(station, &(ib_mad_peer_t){ .av.dlid = lid }, PLAIN_CLASS, 3, tid, 0)));
-}
-
-static void arrive(const union packet *packet, uint32_t length)
-{
-	wire.incoming = *packet;
-	wire.incoming_len = length;
-	cl_waitobj_signal(wire.wait_obj);
-	assert_soon(!wire.incoming_len);
 }
 
 BARE_TEST(sends_wait_for_room_in_order_and_hold_up_no_other_address)
@@ -153,12 +85,12 @@ BARE_TEST(short_or_foreign_request_is_dropped_and_counted)
 
 	ib_mad_init_new(&packet.mad, PLAIN_CLASS, 1, IB_MAD_METHOD_SEND, 0, 0, 0);
 	for (uint32_t length = 1; length < MAD_BLOCK_SIZE; length += 23)
-		arrive(&packet, length);
+		mock_wire_arrive(&packet, length, 0);
 	packet.mad.base_ver = 0x80;
-	arrive(&packet, MAD_BLOCK_SIZE);
+	mock_wire_arrive(&packet, MAD_BLOCK_SIZE, 0);
 	ib_mad_init_new(&packet.mad, IB_MCLASS_SUBN_LID, 1, IB_MAD_METHOD_GET, 0, 0, 0);
-	arrive(&packet, MAD_BLOCK_SIZE);
-	assert_int_equal(counters_of(station).malformed, 14);
+	mock_wire_arrive(&packet, MAD_BLOCK_SIZE, 0);
+	assert_soon(counters_of(station).malformed == 14);
 	assert_stays(station->received.count == 0 && wire.sends == 0);
 }
 
@@ -177,8 +109,8 @@ BARE_TEST(simulators_short_reply_with_a_bare_active_flag_is_one_mad)
 	ib_mad_init_response(send->mad, &packet.mad, 0);
 	packet.mad.trans_id = cl_hton64((uint64_t)1 << 32);
 	packet.rmpp.rmpp_flags = IB_RMPP_FLAG_ACTIVE;
-	arrive(&packet, IB_SA_MAD_HDR_SIZE - 1);
-	arrive(&packet, 112);
+	mock_wire_arrive(&packet, IB_SA_MAD_HDR_SIZE - 1, 0);
+	mock_wire_arrive(&packet, 112, 0);
 	recv = next_recv(station);
 	assert_int_equal(recv->mad_len, 112);
 	assert_int_equal(packet_of(recv).bytes[112], 0);

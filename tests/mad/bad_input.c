@@ -138,24 +138,38 @@ TEST(size_is_capped_to_the_byte_in_both_directions)
 	}
 }
 
-TEST(count_is_capped_and_stalled_transfers_make_room)
+static void begin_transfer(const struct station *peer, const struct station *server, uint32_t tid)
+{
+	union packet packet = data_packet(tid, 3, 1, 0);
+
+	send_raw(peer, &server->addr, &packet);
+}
+
+TEST(count_of_unfinished_transfers_is_capped)
+{
+	struct station *peer = STATION(here, 0, 1, .raw = true);
+	struct station *server = STATION(there, VENDOR_CLASS, 2,
+					 .rmpp = { .max_transfers = 3, .stall_ms = LONG_MS });
+
+	for (uint32_t tid = 0; tid < 3; tid++) {
+		begin_transfer(peer, server, tid);
+		expect_control(peer, IB_RMPP_TYPE_ACK, 0);
+	}
+	begin_transfer(peer, server, 3);
+	expect_control(peer, IB_RMPP_TYPE_STOP, IB_RMPP_STATUS_RESX);
+}
+
+TEST(stalled_transfer_is_aborted_and_makes_room)
 {
 	struct station *peer = STATION(here, 0, 1, .raw = true);
 	struct station *server =
-		STATION(there, VENDOR_CLASS, 2, .rmpp = { .max_transfers = 3, .stall_ms = 300 });
-	union packet packet;
+		STATION(there, VENDOR_CLASS, 2, .rmpp = { .max_transfers = 1, .stall_ms = 5 });
 
-	for (uint32_t tid = 0; tid < 4; tid++) {
-		packet = data_packet(tid, 3, 1, 0);
-		send_raw(peer, &server->addr, &packet);
-	}
-	for (int i = 0; i < 3; i++)
+	for (uint32_t tid = 0; tid < 3; tid++) {
+		begin_transfer(peer, server, tid);
 		expect_control(peer, IB_RMPP_TYPE_ACK, 0);
-	expect_control(peer, IB_RMPP_TYPE_STOP, IB_RMPP_STATUS_RESX);
-	for (int i = 0; i < 3; i++)
 		expect_control(peer, IB_RMPP_TYPE_ABORT, IB_RMPP_STATUS_T2L);
-	send_raw(peer, &server->addr, &packet);
-	expect_control(peer, IB_RMPP_TYPE_ACK, 0);
+	}
 }
 
 TEST(memory_of_all_unfinished_transfers_is_capped)

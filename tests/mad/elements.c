@@ -49,12 +49,6 @@ static ib_mad_element_t *new_request(const struct station *from, const struct st
 	return element;
 }
 
-BARE_TEST(records_have_the_sizes_of_windows_ofed)
-{
-	assert_int_equal(sizeof(ib_mad_element_t), 128);
-	assert_int_equal(sizeof(ib_mad_svc_t), 552);
-}
-
 TEST(received_element_can_be_sent_back_as_the_response)
 {
 	struct station *client = open_service(here, 1, 0),

@@ -126,11 +126,12 @@ TEST(timeout_of_zero_still_waits_for_the_answer)
 {
 	struct station *client = STATION(here, 0, 1);
 	ib_mad_send_buf_t *send = new_get(client, STATION(there, PLAIN_CLASS, 2), 1);
+	uint64_t start = cl_get_time_stamp();
 
 	send->timeout_ms = 0;
 	assert_ok(ib_post_send_mad(client->h_svc, send));
-	assert_stays(client->sent.count == 0);
 	assert_int_equal(next_sent(client)->status, IB_WCS_TIMEOUT_RETRY_ERR);
+	assert_that(ms_since(start) >= 100);
 }
 
 TEST(busy_backs_off_and_retries)

@@ -1,4 +1,5 @@
 /* RMPP between services: sizes, two sides, and a relay that spoils one packet at a time. */
+#include "gate.h"
 #include "station.h"
 
 static void send_and_check(struct station *from, struct station *to, uint8_t mgmt_class,
@@ -117,22 +118,19 @@ TEST(many_transfers_at_once_keep_apart)
 	assert_int_equal(counters_of(client).retries, 0);
 }
 
-static bool block_until_told(struct station *station, ib_mad_recv_wc_t *recv)
+static bool wait_at_gate(struct station *station, ib_mad_recv_wc_t *recv)
 {
-	struct deadline until = deadline_in(PATIENCE_MS);
-
 	mailbox_put(&station->received, recv);
-	while (!*(atomic_bool *)station->context && deadline_pause(&until))
-		continue;
+	gate_pass(station->context);
 	return true;
 }
 
 TEST(slow_callback_stalls_no_transfer_and_its_backlog_is_bounded)
 {
-	atomic_bool *go = test_alloc(sizeof(*go));
+	struct gate *gate = test_alloc(sizeof(*gate));
 	struct station *client = STATION(here, 0, 1);
 	struct station *slow =
-		STATION(there, PLAIN_CLASS, 2, .react = block_until_told, .context = go);
+		STATION(there, PLAIN_CLASS, 2, .react = wait_at_gate, .context = gate);
 	struct station *server = STATION(there, VENDOR_CLASS, 2);
 	ib_mad_send_buf_t *poke = new_mad(client, &slow->addr, PLAIN_CLASS, 3, 1, 0);
 	ib_mad_send_buf_t *large = new_mad(client, &server->addr, VENDOR_CLASS, 3, 2, 100000);
@@ -144,7 +142,7 @@ TEST(slow_callback_stalls_no_transfer_and_its_backlog_is_bounded)
 		assert_ok(ib_call_mad(client->h_svc, poke, NULL));
 	assert_soon(counters_of(slow).overflowed == 4);
 	assert_int_equal(server->received.count, 0);
-	*go = true;
+	gate->open = true;
 	assert_that(has_data(next_recv(server), 100000));
 	assert_soon(slow->received.count == 1 + 4096);
 }

@@ -19,8 +19,7 @@ static void aim_at_group(struct pair *pair, const ib_member_rec_t *group)
 
 	av.grh.dest_gid = group->mgid;
 	av.grh.src_gid = host_port(here)->gid;
-	assert_ok(ib_create_av(here->ca.h_pd, &av, &pair->a.h_av));
-	pair->a.remote_qp = IB_MCAST_QP;
+	endpoint_aim_along(&pair->a, av, IB_MCAST_QP, TEST_GROUP_QKEY);
 }
 
 static void assert_copies(const struct pair *pair, bool one)

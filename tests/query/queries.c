@@ -172,18 +172,3 @@ TEST(bad_request_is_refused_and_has_no_callback)
 		assert_refused(query_req(client, IB_QUERY_USER_DEFINED, &bad[i]),
 			       IB_INVALID_SETTING);
 }
-
-BARE_TEST(records_have_the_sizes_that_programs_were_built_with)
-{
-	skip_unless(sizeof(void *) == 8);
-	assert_int_equal(sizeof(ib_user_query_t), 24);
-	assert_int_equal(sizeof(ib_query_req_t), 56);
-	assert_int_equal(sizeof(ib_query_rec_t), 32);
-	assert_int_equal(sizeof(ib_mcast_req_t), 112);
-	assert_int_equal(sizeof(ib_mcast_rec_t), 32);
-	assert_int_equal(sizeof(ib_reg_svc_req_t), 224);
-	assert_int_equal(sizeof(ib_reg_svc_rec_t), 200);
-	assert_int_equal(sizeof(ib_sub_req_t), 72);
-	assert_int_equal(sizeof(ib_sub_rec_t), 24);
-	assert_int_equal(sizeof(ib_report_rec_t), 16);
-}

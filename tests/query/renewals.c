@@ -49,10 +49,10 @@ BARE_TEST(qp_follows_the_group_to_its_new_mlid)
 	script_event(IB_AE_SM_CHANGE);
 	assert_soon(member->calls == 2);
 	assert_int_equal(member->group.mlid, script.mlid);
-	assert_int_equal(script.attached_mlid, script.mlid);
-	assert_int_equal(script.attachments, 1);
+	assert_int_equal(mock_wire.attached_mlid, script.mlid);
+	assert_int_equal(mock_wire.attachments, 1);
 	leave(member);
-	assert_int_equal(script.attachments, 0);
+	assert_int_equal(mock_wire.attachments, 0);
 }
 
 static void refuse_second(struct packet *answer)
@@ -146,7 +146,7 @@ BARE_TEST(join_with_a_wrong_mlid_fails_and_attaches_nothing)
 
 	script.edit = with_unicast_mlid;
 	expect(start_join(script_qp(), join_req(client, group_gid(1), FULL)), IB_ERROR);
-	assert_int_equal(script.attachments, 0);
+	assert_int_equal(mock_wire.attachments, 0);
 	assert_soon(LEAVES == 1);
 }
 
@@ -154,7 +154,7 @@ BARE_TEST(port_stays_while_another_process_is_a_member)
 {
 	struct client client = script_open();
 
-	script.other_processes = 1;
+	mock_wire.other_processes = 1;
 	leave(join(client, NULL, group_gid(1), FULL));
 	assert_int_equal(LEAVES, 0);
 }
@@ -182,7 +182,7 @@ BARE_TEST(device_may_go_with_everything_in_place)
 	query = start_query(client, query_req(client, IB_QUERY_CLASS_PORT_INFO, NULL));
 	ib_ci_deregister_ca(&mock.ca.ci);
 	expect(query, IB_CANCELED);
-	assert_int_equal(script.attachments, 0);
+	assert_int_equal(mock_wire.attachments, 0);
 	assert_int_equal(LEAVES, 1);
 }
 

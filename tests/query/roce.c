@@ -97,9 +97,9 @@ BARE_TEST(join_only_attaches)
 	struct outcome *member =
 		join(roce.client, script_qp(), group_gid(1), IB_MC_REC_STATE_FULL_MEMBER);
 
-	assert_int_equal(script.attachments, 1);
+	assert_int_equal(mock_wire.attachments, 1);
 	assert_gid(member->group.port_gid, roce.gid);
 	assert_int_equal(member->group.qkey, TEST_GROUP_QKEY);
 	leave(member);
-	assert_int_equal(script.attachments + script.sent_count, 0);
+	assert_int_equal(mock_wire.attachments + script.sent_count, 0);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "asking.h"
-#include "mock.h"
+#include "mock_wire.h"
 
 #define SCRIPT_SM_LID CL_HTON16(1)
 
@@ -18,9 +18,6 @@ typedef void (*script_edit)(struct packet *answer);
 extern struct script {
 	_Atomic script_edit edit;
 	_Atomic ib_net16_t sm_lid, mlid;
-	atomic_uint other_processes; /* that count as members of any group */
-	atomic_uint attachments;
-	_Atomic ib_net16_t attached_mlid;
 	atomic_uint sent_count;
 	struct packet sent[256]; /* the first ones */
 } script;

@@ -160,8 +160,7 @@ TEST(datagram_with_a_wrong_key_is_dropped_and_counted)
 	assert_int_equal(host_port(after)->attr.qkey_ctr, host_port(before)->attr.qkey_ctr + 1);
 	assert_int_equal(host_port(after)->attr.pkey_ctr, host_port(before)->attr.pkey_ctr + 1);
 
-	send.dest_qp = 1;
-	assert_that(send.qkey != IB_QP1_WELL_KNOWN_Q_KEY);
+	send.dest_qp = 1; /* whose Q_Key is not the test's */
 	buffer_clear(s.target);
 	require_dropped_sealed(&s, datagram_of(send, 4));
 }

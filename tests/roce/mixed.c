@@ -70,7 +70,6 @@ static void post_one(struct mix *mix, struct flow *flow, size_t slot)
 static void check_one(const struct flow *flow, const struct request *request)
 {
 	size_t size = request->local[0].size;
-	uint64_t old;
 
 	test_case("request %u", (unsigned)request->id);
 	expect_done(&flow->from, request->id, completion_type(request->type), size);
@@ -85,8 +84,7 @@ static void check_one(const struct flow *flow, const struct request *request)
 		assert_holds(request->type == WR_RDMA_READ ? request->local[0] : request->remote,
 			     request->id);
 	} else {
-		buffer_read(request->local[0], &old);
-		assert_int_equal(old, request->operands[1] - 1);
+		assert_int_equal(buffer_word(request->local[0]), request->operands[1] - 1);
 	}
 }
 
@@ -125,11 +123,8 @@ BARE_TEST(operations_arrive_intact_and_once)
 			post_one(mix, flow, slot);
 	}
 	for (struct flow *flow = mix->flows; flow < mix->flows + FLOWS; flow++) {
-		uint64_t total;
-
 		check_batch(flow);
-		buffer_read(flow->counter, &total);
-		assert_int_equal(total, flow->additions);
+		assert_int_equal(buffer_word(flow->counter), flow->additions);
 		/* A message that came twice would take this receive. */
 		assert_traffic_flows(&((struct pair){ flow->from, flow->to }));
 		assert_no_completion(flow->to.recv_cq);

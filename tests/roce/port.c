@@ -67,7 +67,10 @@ BARE_TEST(receiver_that_exits_at_once_still_acknowledges)
 			post_recv(&p.b, .id = id);
 		host_begin(receiver, receive_and_exit_job, &p.b, sizeof(p.b));
 		for (uint64_t id = 0; id < LAST_WORDS; id++) {
-			assert_stays(cq_count(p.a.send_cq) == 0);
+			/* Time for the receiver to take the socket over, which it keeps as it
+			 * spins. */
+			if (id < 2)
+				cl_thread_suspend(QUIET_MS);
 			post_send(&p.a, .id = id);
 			expect_done(&p.a, id, IB_WC_SEND, 0);
 		}

@@ -36,14 +36,6 @@ static uint32_t relay(const struct stranger *stranger, const struct endpoint *re
 	return count;
 }
 
-static uint64_t word_in(struct buffer buffer)
-{
-	uint64_t word;
-
-	buffer_read(buffer, &word);
-	return word;
-}
-
 /* A read stands just before a write, so that its repeat falls in the middle of that. */
 static uint32_t run_sequence(const struct stranger *stranger, enum mishap mishap, uint32_t victim)
 {
@@ -87,7 +79,8 @@ static uint32_t run_sequence(const struct stranger *stranger, enum mishap mishap
 	expect_done(&b, 2, IB_WC_RECV, 0);
 	for (size_t i = 0; i < COUNT_OF(targets); i++)
 		assert_holds(targets[i], 1);
-	assert_that(word_in(old[0]) == 40 && word_in(old[1]) == 42 && word_in(counter) == 7);
+	assert_that(buffer_word(old[0]) == 40 && buffer_word(old[1]) == 42 &&
+		    buffer_word(counter) == 7);
 	endpoint_destroy(&a);
 	endpoint_destroy(&b);
 	stranger_catch_up(stranger);

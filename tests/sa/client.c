@@ -23,12 +23,6 @@ struct call {
 	struct answer answer;
 };
 
-struct aim {
-	ib_pd_handle_t h_pd;
-	ib_av_attr_t path;
-	ib_av_handle_t h_av;
-};
-
 struct host *host_on(const char *setting)
 {
 	return host_spawn(&(struct launch){ .env = { setting } });
@@ -271,69 +265,4 @@ uint32_t group_count(const struct client *client)
 	return count_of(
 		sa_call(client, sa_packet(IB_MAD_METHOD_GETTABLE, IB_MAD_ATTR_MCMEMBER_RECORD, 0,
 					  &any, sizeof(any))));
-}
-
-static ib_api_status_t aim_job(void *args)
-{
-	struct aim *aim = args;
-
-	return ib_create_av(aim->h_pd, &aim->path, &aim->h_av);
-}
-
-void endpoint_aim_along(struct endpoint *self, ib_av_attr_t path, ib_net32_t qp, ib_net32_t qkey)
-{
-	struct aim aim = { self->host->config.h_pd, path, NULL };
-
-	require_ok(HOST_CALL(self->host, aim_job, &aim));
-	self->h_av = aim.h_av;
-	self->remote_qp = qp;
-	self->remote_qkey = qkey;
-}
-
-struct endpoint endpoint_with_qkey(struct host *host, ib_net32_t qkey)
-{
-	struct endpoint self = endpoint_new(host, IB_QPT_UNRELIABLE_DGRM);
-	ib_qp_mod_t init = step_to(&self, &self, IB_QPS_INIT);
-
-	init.state.init.qkey = qkey;
-	require_ok(endpoint_modify(&self, init));
-	require_ok(endpoint_modify(&self, step_to(&self, &self, IB_QPS_RTR)));
-	require_ok(endpoint_modify(&self, step_to(&self, &self, IB_QPS_RTS)));
-	return self;
-}
-
-struct endpoint endpoint_for_qp1(struct host *host, ib_net16_t lid)
-{
-	struct endpoint self = endpoint_with_qkey(host, IB_QP1_WELL_KNOWN_Q_KEY);
-
-	endpoint_aim_along(&self, (ib_av_attr_t){ .port_num = 1, .dlid = lid }, IB_QP1,
-			   IB_QP1_WELL_KNOWN_Q_KEY);
-	return self;
-}
-
-void endpoint_send_mad(const struct endpoint *self, union packet mad, size_t length)
-{
-	struct buffer buffer = buffer_new(self->host, length);
-
-	buffer_write(buffer, &mad);
-	require_ok(try_send(self, .local = { buffer }));
-	require_completion(self, 0, IB_WC_SEND, IB_WCS_SUCCESS, length);
-}
-
-struct buffer endpoint_await_mad(const struct endpoint *self)
-{
-	struct buffer buffer = buffer_new(self->host, GRH_SIZE + MAD_BLOCK_SIZE);
-
-	require_ok(try_recv(self, .local = { buffer }));
-	return buffer;
-}
-
-struct answer endpoint_take_mad(const struct endpoint *self, struct buffer awaited)
-{
-	struct answer answer = {
-		.wc = require_completion(self, 0, IB_WC_RECV, IB_WCS_SUCCESS, awaited.size),
-	};
-
-	buffer_read(slice_from(awaited, GRH_SIZE), &answer.first);
-	return answer;
 }

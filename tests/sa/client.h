@@ -93,6 +93,5 @@ void endpoint_send_mad(const struct endpoint *self, union packet mad, size_t len
 struct buffer endpoint_await_mad(const struct endpoint *self);
 struct answer endpoint_take_mad(const struct endpoint *self, struct buffer awaited);
 
-/* A UD QP that is ready to send, and the way to aim it anywhere. */
+/* A UD QP that is ready to send, once it is aimed. */
 struct endpoint endpoint_with_qkey(struct host *host, ib_net32_t qkey);
-void endpoint_aim_along(struct endpoint *self, ib_av_attr_t path, ib_net32_t qp, ib_net32_t qkey);

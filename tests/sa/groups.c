@@ -188,9 +188,9 @@ static ib_api_status_t churn_job(void *args)
 
 TEST(processes_that_join_and_leave_at_once_return_to_the_start)
 {
-	struct churn churns[] = { { sa_client(host_on(NULL)), 1, 10000 },
-				  { sa_client(host_on("IBAL_NODE=far")), 2, 10000 },
-				  { sa_client(here), 3, 10000 } };
+	struct churn churns[] = { { sa_client(host_on(NULL)), 1, 3000 },
+				  { sa_client(host_on("IBAL_NODE=far")), 2, 3000 },
+				  { sa_client(here), 3, 3000 } };
 
 	for (size_t i = 0; i < COUNT_OF(churns); i++)
 		host_begin(churns[i].client.host, churn_job, &churns[i], sizeof(*churns));

@@ -25,8 +25,12 @@ TEST(node_records_are_found_by_guid_lid_and_description)
 	assert_string_equal((char *)node.node_desc.description, "far");
 }
 
+struct field {
+	uint16_t mask_bit, first_bit, width;
+};
+
 /* With bit n alone in the mask, a change to the record matters if and only if it is in field n. */
-static void require_fields(ib_net16_t attr_id, size_t size, const uint16_t *first_bits,
+static void require_fields(ib_net16_t attr_id, size_t size, const struct field *fields,
 			   size_t count)
 {
 	struct client client = sa_client(here);
@@ -35,17 +39,18 @@ static void require_fields(ib_net16_t attr_id, size_t size, const uint16_t *firs
 	take_record(sa_call(&client,
 			    sa_packet(IB_MAD_METHOD_GET, attr_id, IB_SA_COMPMASK(0), record, size)),
 		    record, size);
-	for (size_t i = 0; i < count; i += 3) {
-		uint32_t start = first_bits[i + 1];
-		uint32_t end = start + first_bits[i + 2];
+	for (size_t i = 0; i < count; i++) {
+		uint32_t start = fields[i].first_bit;
+		uint32_t end = start + fields[i].width;
 		const uint32_t flips[] = { start - 1, start, end - 1, end };
 
 		for (size_t flip = 0; flip < COUNT_OF(flips); flip++) {
-			union packet request = sa_packet(
-				IB_MAD_METHOD_GETTABLE, attr_id,
-				IB_SA_COMPMASK(0) | IB_SA_COMPMASK(first_bits[i]), record, size);
+			union packet request =
+				sa_packet(IB_MAD_METHOD_GETTABLE, attr_id,
+					  IB_SA_COMPMASK(0) | IB_SA_COMPMASK(fields[i].mask_bit),
+					  record, size);
 
-			test_case("field %u, bit %u", first_bits[i], flips[flip]);
+			test_case("field %u, bit %u", fields[i].mask_bit, flips[flip]);
 			request.sa.data[flips[flip] / 8] ^= 0x80 >> flips[flip] % 8;
 			assert_that(count_of(sa_call(&client, request)) ==
 				    (flip == 0 || flip == 3));
@@ -59,37 +64,17 @@ TEST(each_mask_bit_covers_its_own_field)
 {
 #define NODE(member) BIT_OF(ib_node_record_t, member)
 #define PORT(member) BIT_OF(ib_portinfo_record_t, port_info.member)
-	/* The mask's bit, the field's first bit, and its width. */
-	static const uint16_t node[] = { 4,
-					 NODE(node_info.node_type),
-					 8,
-					 8,
-					 NODE(node_info.port_guid),
-					 64,
-					 13,
-					 NODE(node_info.port_num_vendor_id) + 8,
-					 24,
-					 14,
-					 NODE(node_desc),
-					 512 };
-	static const uint16_t port[] = { 7,
-					 PORT(capability_mask),
-					 32,
-					 15,
-					 PORT(state_info1) + 4,
-					 4,
-					 20,
-					 PORT(mkey_lmc) + 5,
-					 3,
-					 31,
-					 PORT(mtu_cap) + 4,
-					 4,
-					 45,
-					 PORT(subnet_timeout) + 3,
-					 5,
-					 57,
-					 PORT(link_speed_ext_enabled) + 3,
-					 5 };
+	static const struct field node[] = {
+		{ 4, NODE(node_info.node_type), 8 },
+		{ 8, NODE(node_info.port_guid), 64 },
+		{ 13, NODE(node_info.port_num_vendor_id) + 8, 24 },
+		{ 14, NODE(node_desc), 512 },
+	};
+	static const struct field port[] = {
+		{ 7, PORT(capability_mask), 32 },    { 15, PORT(state_info1) + 4, 4 },
+		{ 20, PORT(mkey_lmc) + 5, 3 },	     { 31, PORT(mtu_cap) + 4, 4 },
+		{ 45, PORT(subnet_timeout) + 3, 5 }, { 57, PORT(link_speed_ext_enabled) + 3, 5 },
+	};
 
 	require_fields(IB_MAD_ATTR_NODE_RECORD, sizeof(ib_node_record_t), node, COUNT_OF(node));
 	require_fields(IB_MAD_ATTR_PORTINFO_RECORD, sizeof(ib_portinfo_record_t), port,

@@ -64,14 +64,30 @@ TEST(every_random_request_is_answered)
 	}
 }
 
+/* Takes MADs into the next buffers until one is no repeat of that segment. */
+static struct answer take_past_repeats(const struct endpoint *self, const struct buffer **awaited,
+				       uint32_t segment)
+{
+	struct answer answer;
+
+	do
+		answer = endpoint_take_mad(self, *(*awaited)++);
+	while (answer.first.rmpp.rmpp_type == IB_RMPP_TYPE_DATA &&
+	       answer.first.rmpp.seg_num == cl_hton32(segment));
+	return answer;
+}
+
 TEST(ordinary_qp_gets_a_table_a_window_at_a_time)
 {
 	struct endpoint self = endpoint_for_qp1(here, SM_LID);
-	struct buffer awaited[] = { endpoint_await_mad(&self), endpoint_await_mad(&self),
-				    endpoint_await_mad(&self) };
 	union packet request = node_table_request();
+	struct buffer awaited[32];
+	const struct buffer *next = &awaited[2];
 	struct answer first;
 	struct answer last;
+
+	for (size_t i = 0; i < COUNT_OF(awaited); i++)
+		awaited[i] = endpoint_await_mad(&self);
 
 	endpoint_send_mad(&self, request, MAD_BLOCK_SIZE);
 	first = endpoint_take_mad(&self, awaited[0]);
@@ -90,14 +106,13 @@ TEST(ordinary_qp_gets_a_table_a_window_at_a_time)
 	request.rmpp.seg_num = CL_HTON32(1);
 	request.rmpp.paylen_newwin = CL_HTON32(65);
 	endpoint_send_mad(&self, request, MAD_BLOCK_SIZE);
-	last = endpoint_take_mad(&self, awaited[2]);
+	last = take_past_repeats(&self, &next, 1);
 	assert_that(last.first.rmpp.seg_num == CL_HTON32(2));
 	assert_that(cl_ntoh32(last.first.rmpp.paylen_newwin) == 3 * 112 - 200 + 20);
 
-	awaited[0] = endpoint_await_mad(&self);
 	request.rmpp.seg_num = CL_HTON32(3);
 	endpoint_send_mad(&self, request, MAD_BLOCK_SIZE);
-	last = endpoint_take_mad(&self, awaited[0]);
+	last = take_past_repeats(&self, &next, 2);
 	assert_that(last.first.rmpp.rmpp_type == IB_RMPP_TYPE_ABORT &&
 		    last.first.rmpp.rmpp_status == IB_RMPP_STATUS_S2B);
 }

@@ -43,12 +43,12 @@ static struct client take_over(struct host *host)
 	return client;
 }
 
-static bool embedded_sa_answers(void)
+static bool embedded_sa_answers(uint32_t ms)
 {
 	struct client client = sa_client(here);
 	union packet request = sa_packet(IB_MAD_METHOD_GET, IB_MAD_ATTR_CLASS_PORT_INFO, 0, "", 0);
 
-	return client_call(&client, SM_LID, request, QUIET_MS).outcome == IB_SUCCESS;
+	return client_call(&client, SM_LID, request, ms).outcome == IB_SUCCESS;
 }
 
 static void require_trap(const struct client *manager, uint16_t number, ib_net16_t issuer)
@@ -67,18 +67,18 @@ TEST(embedded_sa_stands_aside_until_the_manager_resigns_or_dies)
 	struct host *manager = host_on("IBAL_NODE=manager");
 
 	set_is_sm(manager, TRUE);
-	assert_true(embedded_sa_answers());
+	assert_true(embedded_sa_answers(PATIENCE_MS));
 	take_over(manager);
-	assert_false(embedded_sa_answers());
+	assert_false(embedded_sa_answers(QUIET_MS));
 	set_is_sm(manager, FALSE);
-	assert_true(embedded_sa_answers());
+	assert_true(embedded_sa_answers(PATIENCE_MS));
 
 	host_close(manager);
 	manager = host_on("IBAL_NODE=manager");
 	take_over(manager);
 	host_kill(manager);
 	assert_soon(port_info_at(&client, "\1", 0).master_sm_base_lid == SM_LID);
-	assert_true(embedded_sa_answers());
+	assert_true(embedded_sa_answers(PATIENCE_MS));
 }
 
 static atomic_uint heard[IB_AE_UNKNOWN];

@@ -295,3 +295,11 @@ void buffer_write(struct buffer buffer, const void *bytes)
 		require_ok(HOST_CALL(buffer.host, parcel_job, &parcel));
 	}
 }
+
+uint64_t buffer_word(struct buffer buffer)
+{
+	uint64_t word;
+
+	buffer_read(slice(buffer, 0, sizeof(word)), &word);
+	return word;
+}

@@ -53,6 +53,9 @@ bool buffer_is_blank(struct buffer buffer);
 void buffer_read(struct buffer buffer, void *bytes);
 void buffer_write(struct buffer buffer, const void *bytes);
 
+/* The first 8 bytes, as an atomic operation sees them. */
+uint64_t buffer_word(struct buffer buffer);
+
 #define assert_holds(buffer, from) MARKED(require_holds(buffer, from))
 #define assert_blank(buffer) MARKED(require_blank(buffer))
 

@@ -142,14 +142,19 @@ static ib_api_status_t create_av_job(void *args)
 	return ib_create_av(call->h_pd, &call->attr, &call->h_av);
 }
 
-void endpoint_aim(struct endpoint *self, const struct endpoint *peer)
+void endpoint_aim_along(struct endpoint *self, ib_av_attr_t path, ib_net32_t qp, ib_net32_t qkey)
 {
-	struct av_call call = { self->attr.h_pd, path_between(self->host, peer->host), NULL };
+	struct av_call call = { self->attr.h_pd, path, NULL };
 
 	require_ok(HOST_CALL(self->host, create_av_job, &call));
 	self->h_av = call.h_av;
-	self->remote_qp = peer->attr.num;
-	self->remote_qkey = TEST_QKEY;
+	self->remote_qp = qp;
+	self->remote_qkey = qkey;
+}
+
+void endpoint_aim(struct endpoint *self, const struct endpoint *peer)
+{
+	endpoint_aim_along(self, path_between(self->host, peer->host), peer->attr.num, TEST_QKEY);
 }
 
 void endpoint_raise(struct endpoint *self, const struct endpoint *peer, ib_qp_state_t state)
@@ -174,6 +179,14 @@ struct pair pair_between(struct host *a, struct host *b, ib_qp_type_t type)
 	struct endpoint first = endpoint_new(a, type);
 
 	return endpoints_connect(first, endpoint_new(b, type));
+}
+
+struct pair pair_beside(const struct pair *pair)
+{
+	const struct endpoint *a = &pair->a, *b = &pair->b;
+	struct endpoint first = endpoint_on(a->send_cq, a->recv_cq, a->attr.qp_type);
+
+	return endpoints_connect(first, endpoint_on(b->send_cq, b->recv_cq, b->attr.qp_type));
 }
 
 struct pair pair_towards(struct cq cq)

@@ -28,6 +28,9 @@ struct pair rc_pair(void);
 struct pair ud_pair(void);
 struct pair pair_between(struct host *a, struct host *b, ib_qp_type_t type);
 
+/* Another pair of the same type, on the same CQs. */
+struct pair pair_beside(const struct pair *pair);
+
 /* A connection whose `a` is on `there`, and whose `b` uses `cq` for both queues. */
 struct pair pair_towards(struct cq cq);
 
@@ -55,7 +58,8 @@ void endpoint_destroy(const struct endpoint *self);
 
 ib_av_attr_t path_between(const struct host *from, const struct host *to);
 
-/* Sends later datagrams to `peer`. */
+/* These say where later datagrams go. */
 void endpoint_aim(struct endpoint *self, const struct endpoint *peer);
+void endpoint_aim_along(struct endpoint *self, ib_av_attr_t path, ib_net32_t qp, ib_net32_t qkey);
 
 #define assert_state(endpoint, expected) assert_soon(endpoint_query(endpoint).state == (expected))

@@ -1,34 +1,12 @@
-/* Opens hosts, and carries calls to those in other processes. */
+/* Opens and closes hosts, in this process and in partners. */
 #include "host.h"
 
 #include "buffer.h"
 
-#include <complib/cl_thread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define UNIQUE_LOCAL 0xfd
-
-#ifdef _WIN32
-/* The linker sorts these parts of the section by their names. */
-__attribute__((used, section(".data$jobs_a"))) struct listed_job first_job[1];
-__attribute__((used, section(".data$jobs_z"))) struct listed_job end_of_jobs[1];
-#else
-extern struct listed_job first_job[] __asm__("__start_host_jobs");
-extern struct listed_job end_of_jobs[] __asm__("__stop_host_jobs");
-#endif
-
-struct call {
-	char job[96];
-	size_t size;
-};
-
-struct local_call {
-	cl_thread_t thread;
-	host_job job;
-	void *args;
-	ib_api_status_t status;
-};
 
 struct new_pd {
 	ib_ca_handle_t h_ca;
@@ -38,95 +16,25 @@ struct new_pd {
 struct host *here, *there;
 static struct host *hosts;
 
-static bool put(FILE *pipe, const void *head, size_t head_size, const void *body, size_t size)
+/* A partner that has nothing open, and waits for another test. */
+static struct process spare;
+
+/* The AL instance that a partner closes when its test ends. */
+static ib_al_handle_t h_last_opened;
+
+static ib_api_status_t clear_job(void *args)
 {
-	return fwrite(head, head_size, 1, pipe) == 1 && fwrite(body, size, 1, pipe) == 1 &&
-	       fflush(pipe) == 0;
-}
+	ib_api_status_t status = h_last_opened ? ib_close_al(h_last_opened) : IB_SUCCESS;
 
-static void CL_API run_local_call(void *context)
-{
-	struct local_call *call = context;
-
-	call->status = call->job(call->args);
-}
-
-static void begin_local_call(struct host *host, host_job job, const void *args, size_t size)
-{
-	struct local_call *call = test_alloc(sizeof(*call));
-
-	call->job = job;
-	call->args = memcpy(test_alloc(size), args, size);
-	cl_thread_construct(&call->thread);
-	require(cl_thread_init(&call->thread, run_local_call, call, "job") == CL_SUCCESS,
-		"a thread did not start");
-	host->local_call = call;
-}
-
-static ib_api_status_t finish_local_call(struct host *host, void *args, size_t size)
-{
-	struct local_call *call = host->local_call;
-
-	host->local_call = NULL;
-	cl_thread_destroy(&call->thread);
-	memcpy(args, call->args, size);
-	return call->status;
-}
-
-void host_begin_listed(struct host *host, const struct listed_job *job, const void *args,
-		       size_t size)
-{
-	struct call call = { .size = size };
-
-	(void)snprintf(call.job, sizeof(call.job), "%s", job->name);
-	require(host->place != HOST_GONE, "the host is gone");
-	if (host->place == HOST_LOCAL)
-		begin_local_call(host, job->run, args, size);
-	else
-		require(put(host->process.to, &call, sizeof(call), args, size),
-			"the partner has died");
-}
-
-ib_api_status_t host_finish(struct host *host, void *args, size_t size)
-{
-	ib_api_status_t status;
-
-	if (host->place == HOST_LOCAL)
-		return finish_local_call(host, args, size);
-	require(fread(&status, sizeof(status), 1, host->process.from) == 1 &&
-			fread(args, size, 1, host->process.from) == 1,
-		"the partner has died");
+	(void)args;
+	h_last_opened = NULL;
+	test_release_deferred();
 	return status;
 }
 
-ib_api_status_t host_call(struct host *host, const struct listed_job *job, void *args, size_t size)
-{
-	if (host->place == HOST_LOCAL)
-		return job->run(args);
-	host_begin_listed(host, job, args, size);
-	return host_finish(host, args, size);
-}
-
-static host_job find_job(const char *name)
-{
-	/* As integers, since the compiler takes the two ends for separate objects. */
-	for (volatile uintptr_t at = (uintptr_t)first_job; at < (uintptr_t)end_of_jobs;
-	     at += sizeof(*first_job)) {
-		const struct listed_job *job = (const struct listed_job *)at;
-
-		if (job->name && strcmp(job->name, name) == 0)
-			return job->run;
-	}
-	return NULL;
-}
-
-/* The AL instance that a partner closes when its pipe does. */
-static ib_al_handle_t h_last_opened;
-
 int host_serve(char **env)
 {
-	struct call call;
-	bool well = true;
+	bool well;
 
 	process_become_partner();
 	for (; *env; env++) {
@@ -136,21 +44,8 @@ int host_serve(char **env)
 			*value++ = '\0';
 		process_set_env(*env, value);
 	}
-	while (well && fread(&call, sizeof(call), 1, stdin) == 1) {
-		host_job job = find_job(call.job);
-		void *args = malloc(call.size);
-		ib_api_status_t status;
-
-		if (!job || !args || fread(args, call.size, 1, stdin) != 1)
-			abort();
-		status = job(args);
-		well = put(stdout, &status, sizeof(status), args, call.size);
-		free(args);
-	}
-	if (h_last_opened)
-		well &= ib_close_al(h_last_opened) == IB_SUCCESS;
-	test_release_deferred();
-	return well ? EXIT_SUCCESS : EXIT_FAILURE;
+	well = host_serve_calls();
+	return clear_job(NULL) == IB_SUCCESS && well ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static struct port describe_port(const ib_port_attr_t *attr)
@@ -245,31 +140,58 @@ struct host *host_open(void)
 }
 
 /* A RoCE address has one owner, so partners get those after ours, which must end in 1. */
-static void lend_roce_address(const char *own)
-{
-	static unsigned partners;
-	char address[80];
-
-	(void)snprintf(address, sizeof(address), "%.*s%u", (int)strlen(own) - 1, own,
-		       2 + partners++ % 8);
-	process_set_env("IBAL_ROCE", address);
-}
-
-struct host *host_start(const struct launch *launch)
+static struct host *start_partner(const struct launch *launch, unsigned last_digit)
 {
 	struct host *host = host_new();
 	const char *roce = getenv("IBAL_ROCE");
-	char own[64];
+	char own[64], lent[80];
 
 	if (roce) {
 		(void)snprintf(own, sizeof(own), "%s", roce);
-		lend_roce_address(own);
+		(void)snprintf(lent, sizeof(lent), "%.*s%u", (int)strlen(own) - 1, own, last_digit);
+		process_set_env("IBAL_ROCE", lent);
 	}
 	require(process_start(&host->process, launch), "cannot start a partner");
 	if (roce)
 		process_set_env("IBAL_ROCE", own);
 	host->place = HOST_PARTNER;
 	return host;
+}
+
+struct host *host_start(const struct launch *launch)
+{
+	static unsigned partners;
+
+	return start_partner(launch, 3 + partners++ % 7);
+}
+
+struct host *host_open_usual_partner(void)
+{
+	struct host *host = spare.to ? host_new() : start_partner(&(struct launch){ 0 }, 2);
+
+	if (spare.to) {
+		host->process = spare;
+		host->place = HOST_PARTNER;
+		spare.to = NULL;
+	}
+	require_ok(host_try_open(host));
+	return host;
+}
+
+void host_keep_as_spare(struct host *host)
+{
+	char nothing = 0;
+
+	if (host->place != HOST_PARTNER)
+		return;
+	require_ok(HOST_CALL(host, clear_job, &nothing));
+	spare = host->process;
+	host->place = HOST_GONE;
+}
+
+bool host_end_spare(void)
+{
+	return !spare.to || process_wait(&spare);
 }
 
 struct host *host_spawn(const struct launch *launch)
@@ -286,7 +208,7 @@ static bool host_end(struct host *host)
 
 	/* A failed test may have left one running. */
 	if (host->local_call)
-		finish_local_call(host, &clean, 0);
+		host_finish(host, &clean, 0);
 	if (host->place == HOST_PARTNER)
 		clean = process_wait(&host->process);
 	else if (host->place == HOST_LOCAL && host->ca.h_al)

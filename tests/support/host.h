@@ -130,6 +130,12 @@ void host_begin_listed(struct host *host, const struct listed_job *job, const vo
 ib_api_status_t host_finish(struct host *host, void *args, size_t size);
 
 /* For the runner. */
+struct host *host_open_usual_partner(void); /* in the spare process, if there is one */
+void host_keep_as_spare(struct host *host);
+bool host_end_spare(void);
 void hosts_check_guards(void);
 bool hosts_close_all(void);
+
+/* A partner's main(), and its loop, which lasts until the pipe closes. */
 int host_serve(char **env);
+bool host_serve_calls(void);

@@ -41,6 +41,7 @@ struct deferred {
 	struct deferred *next;
 };
 
+static unsigned suite_options;
 static struct test *tests;
 static size_t test_count;
 static struct deferred *deferred;
@@ -160,6 +161,7 @@ static void run_one(void **state)
 {
 	const struct run *run = *state;
 	const struct setting *setting = run->setting;
+	struct host *partner = NULL;
 
 	report_progress(run->name);
 	test_mark_line(run->test->file, run->test->line);
@@ -168,8 +170,10 @@ static void run_one(void **state)
 		here = host_open();
 		/* Without the feature, that memory is ordinary and another setting covers it. */
 		if (setting->shared_here || setting->shared_there)
-			skip_unless(here->ca.info.features & IB_CA_FEATURE_SHARED_MEM);
-		there = setting->partner ? host_spawn(&(struct launch){ 0 }) : host_open();
+			skip_unless(host_offers(here, IB_CA_FEATURE_SHARED_MEM));
+		if (setting->partner)
+			partner = host_open_usual_partner();
+		there = partner ? partner : host_open();
 		here->config.shared_memory = setting->shared_here;
 		there->config.shared_memory = setting->shared_there;
 	}
@@ -177,6 +181,8 @@ static void run_one(void **state)
 	test_mark_line(run->test->file, run->test->line);
 	place.name[0] = '\0';
 	hosts_check_guards();
+	if (partner && suite_options & SUITE_ONE_PARTNER)
+		host_keep_as_spare(partner);
 }
 
 static int clean_up(void **state)
@@ -234,13 +240,31 @@ static int run_all(const char *suite, const struct CMUnitTest *units, size_t cou
 		failures++;
 	}
 
+	if (!host_end_spare()) {
+		print_error("%s: the partner that the tests shared did not exit cleanly\n", suite);
+		failures++;
+	}
 	report_progress(NULL);
 	cl_thread_destroy(&watchdog.thread);
 	cl_event_destroy(&watchdog.progress);
 	return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* Partners inherit it. */
+static void use_own_fabric(const char *suite)
+{
+	char fabric[64];
+
+	(void)snprintf(fabric, sizeof(fabric), "%s-suite-%lu", suite, process_own_id());
+	process_set_env("IBAL_FABRIC", fabric);
+}
+
 int tests_main(const char *suite, int argc, char **argv)
+{
+	return tests_main_with(0, suite, argc, argv);
+}
+
+int tests_main_with(unsigned options, const char *suite, int argc, char **argv)
 {
 	struct CMUnitTest *units;
 	struct run *runs;
@@ -250,6 +274,9 @@ int tests_main(const char *suite, int argc, char **argv)
 
 	if (argc > 1 && strcmp(argv[1], PARTNER_FLAG) == 0)
 		return host_serve(argv + 2);
+	suite_options = options;
+	if (options & SUITE_OWN_FABRIC)
+		use_own_fabric(suite);
 
 	for (int i = 1; i < argc; i++) {
 		if (strcmp(argv[i], "--list") == 0) {

@@ -70,6 +70,19 @@ void test_register(struct test *test);
  */
 int tests_main(const char *suite, int argc, char **argv);
 
+enum suite_option {
+	/* For tests that count, claim or set what a whole node or fabric shares. */
+	SUITE_OWN_FABRIC = 1,
+	/*
+	 * The partner of a test that passes closes all that it has open, and serves the next. That
+	 * is much faster under Wine, emulation and sanitizers, but its jobs must leave no other
+	 * trace.
+	 */
+	SUITE_ONE_PARTNER = 2,
+};
+
+int tests_main_with(unsigned options, const char *suite, int argc, char **argv);
+
 /* Names the case that a loop has reached, for the report of any failure that follows. */
 TEST_PRINTF void test_case(const char *format, ...);
 

@@ -144,3 +144,11 @@ void require_traffic_flows(const struct pair *pair)
 	require_completion(&pair->b, id, IB_WC_RECV, IB_WCS_SUCCESS, target.size);
 	require_holds(slice_from(target, headroom(&pair->b)), id);
 }
+
+void require_nothing_arrives(const struct pair *pair)
+{
+	struct pair follower = pair_beside(pair);
+
+	require_traffic_flows(&follower);
+	require_no_completion(pair->b.recv_cq);
+}

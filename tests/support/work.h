@@ -53,6 +53,13 @@ void require_delivered(const struct pair *pair, uint64_t first, uint32_t count);
 void require_traffic_flows(const struct pair *pair);
 #define assert_traffic_flows(pair) MARKED(require_traffic_flows(pair))
 
+/*
+ * Returns once `b` has dealt with all that `a` has put on the wire, and requires that nothing of it
+ * completed there. A pause would not do: a starved receiver may be any time behind.
+ */
+void require_nothing_arrives(const struct pair *pair);
+#define assert_nothing_arrives(pair) MARKED(require_nothing_arrives(pair))
+
 /* How many bytes precede the payload in a receive buffer. */
 static inline size_t headroom(const struct endpoint *self)
 {

@@ -1,25 +1,8 @@
-/* Holds a callback in place, so that a test can act while it runs. */
+/* A CQ whose completion callback waits at a gate. */
 #pragma once
 
+#include "gate.h"
 #include "work.h"
-
-#include <stdatomic.h>
-
-struct gate {
-	atomic_uint entered, left;
-	atomic_bool open;
-};
-
-/* Gives up in the end, so that a failed test can still close its hosts. */
-static inline void gate_pass(struct gate *gate)
-{
-	struct deadline deadline = deadline_in(2 * PATIENCE_MS);
-
-	gate->entered++;
-	while (!gate->open && deadline_pause(&deadline))
-		continue;
-	gate->left++;
-}
 
 static inline void AL_API wait_at_gate(ib_cq_handle_t h_cq, void *gate)
 {
