@@ -10,5 +10,5 @@ enum taken_path {
 	PATH_HAS_TAKEN_PIPE
 };
 
-/* Gives an emptied file, or NULL. Any number may write to a device. */
+/* Gives an emptied file, which is never to be closed, or NULL. Any number may write to a device. */
 FILE *cl_os_open_exclusive(const char *path, enum taken_path *taken);

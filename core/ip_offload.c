@@ -2,6 +2,8 @@
 #include "ip_offload.h"
 #include "ip_headers.h"
 
+#include <iba/ib_csum.h>
+
 #define IPOIB_HEADER 4
 #define TYPE_IPV4 0x0800
 #define TYPE_IPV6 0x86dd
@@ -198,23 +200,18 @@ static void fill_ipv4_header(uint8_t *packet, size_t length)
 		store_field(field, field_for(checksum_sum_dwords(packet, header), field));
 }
 
-void ip_offload_fill(void *datagram, size_t length, ib_send_opt_t options)
+void AL_API ib_csum_fill(void *p_datagram, size_t length, ib_send_opt_t options)
 {
-	uint16_t type = datagram_type(datagram, length);
+	uint16_t type = datagram_type(p_datagram, length);
 	uint8_t *packet;
 
 	if (type != TYPE_IPV4 && type != TYPE_IPV6)
 		return;
-	packet = (uint8_t *)datagram + IPOIB_HEADER;
+	packet = (uint8_t *)p_datagram + IPOIB_HEADER;
 	if (options & IB_SEND_OPT_TX_TCP_UDP_CSUM)
 		fill_transport(packet, length - IPOIB_HEADER, type == TYPE_IPV6);
 	if (options & IB_SEND_OPT_TX_IP_CSUM && type == TYPE_IPV4)
 		fill_ipv4_header(packet, length - IPOIB_HEADER);
-}
-
-void AL_API ib_csum_fill(void *p_datagram, size_t length, ib_send_opt_t options)
-{
-	ip_offload_fill(p_datagram, length, options);
 }
 
 uint16_t AL_API ib_csum_add(const void *p_data, size_t length, uint32_t sum)

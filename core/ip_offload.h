@@ -8,10 +8,3 @@
 
 /* The datagram's csum_ok byte: IB_WC_CSUM_* bits. 0 if it carries neither IPv4 nor IPv6. */
 uint8_t ip_offload_check(const void *datagram, size_t length);
-
-/*
- * Writes the checksums that IB_SEND_OPT_TX_IP_CSUM and IB_SEND_OPT_TX_TCP_UDP_CSUM ask for,
- * whatever their fields held. Leaves alone any that the datagram does not determine, such as the
- * transport checksum of a fragment.
- */
-void ip_offload_fill(void *datagram, size_t length, ib_send_opt_t options);

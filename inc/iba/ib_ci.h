@@ -55,7 +55,8 @@ struct _ib_ci_ca {
 
 /*
  * The data path sits in each object, so that it costs one indirect call and can be specialised. In
- * a kernel it is called at IRQL <= DISPATCH_LEVEL, as is bind_mw, and all else at PASSIVE_LEVEL.
+ * a kernel it is called at IRQL <= DISPATCH_LEVEL, as are bind_mw, create_av and destroy_av; all
+ * else is called at PASSIVE_LEVEL.
  */
 struct _ib_ci_cq {
 	/* As ib_poll_cq(); the free list holds at least one entry. */

@@ -2,6 +2,8 @@
 #include "ip_offload.h"
 #include "packet.h"
 
+#include <iba/ib_csum.h>
+
 #define IP_GOOD IB_WC_CSUM_IP_GOOD
 #define IP_BAD IB_WC_CSUM_IP_BAD
 #define TCP_GOOD IB_WC_CSUM_TCP_GOOD
@@ -25,7 +27,7 @@ static void expect_fill_changes_nothing(const struct packet *packet)
 {
 	uint8_t *copy = at_guard(packet);
 
-	ip_offload_fill(copy, packet->length, BOTH_OPTIONS);
+	ib_csum_fill(copy, packet->length, BOTH_OPTIONS);
 	assert_memory_equal(copy, packet->bytes, packet->length);
 }
 
@@ -34,7 +36,7 @@ static void expect_fill_restores_the_segment(const struct packet *packet)
 	uint8_t *copy = at_guard(packet);
 
 	put_be16(copy + packet->checksum_at, 0x1234);
-	ip_offload_fill(copy, packet->length, IB_SEND_OPT_TX_TCP_UDP_CSUM);
+	ib_csum_fill(copy, packet->length, IB_SEND_OPT_TX_TCP_UDP_CSUM);
 	assert_memory_equal(copy, packet->bytes, packet->length);
 }
 

@@ -2,6 +2,8 @@
 #include "ip_offload.h"
 #include "packet.h"
 
+#include <iba/ib_csum.h>
+
 #define ROUNDS 4000
 #define TRANSPORT_GOOD (IB_WC_CSUM_TCP_GOOD | IB_WC_CSUM_UDP_GOOD)
 
@@ -103,9 +105,9 @@ static void filling_writes_the_asked_checksums_and_no_other_byte(void **state)
 		if (!header)
 			memcpy(packet->bytes + IP_AT + 10, datagram + IP_AT + 10, 2);
 
-		ip_offload_fill(datagram, packet->length,
-				(header ? IB_SEND_OPT_TX_IP_CSUM : 0) |
-					(segment ? IB_SEND_OPT_TX_TCP_UDP_CSUM : 0));
+		ib_csum_fill(datagram, packet->length,
+			     (header ? IB_SEND_OPT_TX_IP_CSUM : 0) |
+				     (segment ? IB_SEND_OPT_TX_TCP_UDP_CSUM : 0));
 		assert_memory_equal(datagram, packet->bytes, packet->length);
 	}
 }
@@ -139,8 +141,8 @@ static void mangled_headers_stay_in_bounds_and_are_never_bad_once_filled(void **
 		}
 		before = check(packet);
 		datagram = at_guard(packet);
-		ip_offload_fill(datagram, packet->length,
-				IB_SEND_OPT_TX_IP_CSUM | IB_SEND_OPT_TX_TCP_UDP_CSUM);
+		ib_csum_fill(datagram, packet->length,
+			     IB_SEND_OPT_TX_IP_CSUM | IB_SEND_OPT_TX_TCP_UDP_CSUM);
 		/* Only an absent UDP checksum on IPv4 gains a verdict; each bad one turns good. */
 		assert_int_equal(ip_offload_check(datagram, packet->length) |
 					 (packet->ipv6 ? 0 : IB_WC_CSUM_UDP_GOOD),

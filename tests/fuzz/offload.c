@@ -2,6 +2,8 @@
 #include "ip_offload.h"
 #include "shape.h"
 
+#include <iba/ib_csum.h>
+
 #define GOOD (IB_WC_CSUM_IP_GOOD | IB_WC_CSUM_TCP_GOOD | IB_WC_CSUM_UDP_GOOD)
 #define BOTH (IB_SEND_OPT_TX_IP_CSUM | IB_SEND_OPT_TX_TCP_UDP_CSUM)
 
@@ -14,14 +16,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint8_t verdict = ip_offload_check(filled, length);
 
 	insist(!(verdict & verdict >> 3));
-	ip_offload_fill(filled, length, BOTH);
+	ib_csum_fill(filled, length, BOTH);
 	for (uint32_t i = 0; i < length; i++)
 		changed += filled[i] != shaped[i];
 	insist(changed <= 4);
 	insist(!(verdict & GOOD & ~ip_offload_check(filled, length)));
 
 	memcpy(shaped, filled, length);
-	ip_offload_fill(filled, length, BOTH);
+	ib_csum_fill(filled, length, BOTH);
 	insist(!memcmp(shaped, filled, length));
 	free(filled);
 	return 0;

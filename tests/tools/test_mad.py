@@ -120,6 +120,16 @@ class Mad(CommandTest):
             self.assertEqual(list(self.folder.glob(f"{path.name}.*")), [])
         self.assertEqual(len(os.read(reader, 4096)), 24)  # one file header
 
+    @unittest.skipIf(WINE, "needs a FIFO")
+    def test_a_pipe_whose_reader_goes_does_not_end_the_program(self) -> None:
+        pipe = self.folder / "pipe"
+        os.mkfifo(pipe)
+        self.env["IBAL_CAPTURE"] = pipe.name
+        program = self.start("pingpong", "--iterations", "2000")
+        with pipe.open("rb") as reader:
+            self.assertEqual(len(reader.read(4096)), 4096)
+        self.assertEqual(program.wait(60), 0)
+
     def test_a_capture_has_datagrams(self) -> None:
         path = self.capture("pingpong", "--transport", "ud", "--iterations", "1")
         opcodes = infiniband(path, "bth.opcode")

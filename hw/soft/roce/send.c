@@ -1,9 +1,9 @@
 /* The requester's packets: cutting requests up, within the window. */
-#include "ip_offload.h"
 #include "port.h"
 #include "requester.h"
 
 #include <complib/cl_math.h>
+#include <iba/ib_csum.h>
 
 #define FIRST_WINDOW 32
 /* A read's answer comes all at once, so long ones are asked for in parts. */
@@ -43,7 +43,7 @@ static int send_datagram(struct soft_qp *qp, const struct request *request,
 	payload = wire_open(port_of(qp), &packet);
 	spans_gather(spans, 0, payload, spans->length);
 	if (request->options & (IB_SEND_OPT_TX_IP_CSUM | IB_SEND_OPT_TX_TCP_UDP_CSUM))
-		ip_offload_fill(payload, spans->length, request->options);
+		ib_csum_fill(payload, spans->length, request->options);
 	wire_close(port_of(qp), &request->av.grh);
 	return IB_WCS_SUCCESS;
 }

@@ -1,7 +1,6 @@
 /* Sending datagrams: to one QP, to a group, or to a node's QP1. */
 #include "datagram.h"
 
-#include "ip_offload.h"
 #include "log.h"
 #include "mishap.h"
 #include "node.h"
@@ -15,6 +14,7 @@
 #include "upcalls.h"
 
 #include <complib/cl_timer.h>
+#include <iba/ib_csum.h>
 
 #define QP_NUMBER_MASK CL_HTON32(0xffffff)
 /* In microseconds. The group's other members wait with us, so this is less than for one QP. */
@@ -49,7 +49,7 @@ void datagram_write_payload(uint8_t *to, const struct datagram *datagram)
 	}
 	spans_gather(spans, 0, to, spans->length);
 	if (datagram->options & (IB_SEND_OPT_TX_IP_CSUM | IB_SEND_OPT_TX_TCP_UDP_CSUM))
-		ip_offload_fill(to, spans->length, datagram->options);
+		ib_csum_fill(to, spans->length, datagram->options);
 }
 
 static NEVER_INLINE void trace_whole(const struct datagram *datagram, ib_net32_t dest_qp)

@@ -4,13 +4,13 @@
  */
 #include "mishap.h"
 
-#include "ip_offload.h"
 #include "link.h"
 #include "node.h"
 #include "requester.h"
 #include "upcalls.h"
 
 #include <complib/cl_timer.h>
+#include <iba/ib_csum.h>
 #include <iba/ib_soft.h>
 
 static struct shared_faults *faults_of(const struct soft_qp *qp)
@@ -125,7 +125,7 @@ static int transmit_corrupted(struct soft_qp *qp, const struct request *request,
 	struct request plain = *request;
 
 	spans_gather(spans, 0, bytes, spans->length);
-	ip_offload_fill(bytes, spans->length, request->options);
+	ib_csum_fill(bytes, spans->length, request->options);
 	plain.options = 0;
 	mishap_corrupt(qp, bytes, spans->length);
 	return transmit(qp, &plain, &copy);
