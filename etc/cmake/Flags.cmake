@@ -41,3 +41,20 @@ if(IBAL_SANITIZE)
 		add_compile_options(-Wno-tsan)
 	endif()
 endif()
+
+# Nearly every file includes windows.h, which takes longer to compile than the file does. GCC finds
+# this copy first, and passes over it where the flags differ. target_precompile_headers() would make
+# a copy for each target, and one that clang-tidy cannot read.
+if(MINGW AND PROJECT_IS_TOP_LEVEL AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+	set(precompiled ${PROJECT_BINARY_DIR}/precompiled)
+	get_directory_property(defines COMPILE_DEFINITIONS)
+	list(TRANSFORM defines PREPEND -D)
+	string(TOUPPER CMAKE_C_FLAGS_${CMAKE_BUILD_TYPE} flags_of_type)
+	separate_arguments(flags NATIVE_COMMAND "${CMAKE_C_FLAGS} ${${flags_of_type}}")
+	file(CONFIGURE OUTPUT ${precompiled}/all.h CONTENT "#include <windows.h>\n")
+	file(CONFIGURE OUTPUT ${precompiled}/windows.h CONTENT "#include_next <windows.h>\n")
+	execute_process(COMMAND ${CMAKE_C_COMPILER} -std=gnu11 ${flags} ${defines} all.h
+		-o windows.h.gch WORKING_DIRECTORY ${precompiled} COMMAND_ERROR_IS_FATAL ANY)
+	set(is_driver $<STREQUAL:$<TARGET_PROPERTY:SUFFIX>,.sys>)
+	add_compile_options("$<$<NOT:${is_driver}>:-isystem${precompiled};--include=windows.h>")
+endif()
