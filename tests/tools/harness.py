@@ -16,6 +16,9 @@ WINE = os.environ.get("IBAL_TEST_WINE", "")
 ROOT = Path(__file__).resolve().parents[2]
 DEADLINE = 90
 
+# Wine's own complaint, when a process ends while a thread of Wine's is still starting.
+LATE_THREAD = re.compile(r"^wine client error:[0-9a-f]+: sendmsg: .*\n", re.MULTILINE)
+
 Record = dict[str, Any]
 T = TypeVar("T")
 
@@ -29,7 +32,8 @@ class Outcome:
 
 def finish(process: "subprocess.Popen[bytes]", feed: Optional[bytes] = None) -> Outcome:
     out, err = process.communicate(feed, timeout=DEADLINE)
-    return Outcome(process.returncode, (out or b"").decode().replace("\r\n", "\n"), (err or b"").decode())
+    text = (out or b"").decode().replace("\r\n", "\n")
+    return Outcome(process.returncode, text, LATE_THREAD.sub("", (err or b"").decode()))
 
 
 def eventually(condition: Callable[[], T]) -> T:
