@@ -50,25 +50,44 @@ need_packages() {
 		sudo true || die "cannot install packages; as root, run: apt-get install ${missing[*]}"
 		apt=(sudo "${apt[@]}")
 	fi
-	# One unreachable source fails the update, and need not fail the installation.
-	quietly "${apt[@]}" update || true
-	quietly "${apt[@]}" -o DPkg::Lock::Timeout=300 install -y --no-install-recommends \
-		"${missing[@]}" || die "cannot install ${missing[*]}"
+	# Scripts that run side by side take turns.
+	{
+		flock 9
+		# One unreachable source fails the update, and need not fail the installation.
+		quietly "${apt[@]}" update || true
+		quietly "${apt[@]}" -o DPkg::Lock::Timeout=300 install -y --no-install-recommends \
+			"${missing[@]}" || die "cannot install ${missing[*]}"
+	} 9<"$root/etc"
+}
+
+# ninja_gently FOLDER [ARG...] gives way to tests that run meanwhile.
+ninja_gently() {
+	nice ninja --quiet -j "$(nproc)" -C "$@"
+}
+
+# in_turn PRESET COMMAND... runs COMMAND while no other script changes build/PRESET.
+in_turn() {
+	mkdir -p "$root/build/$1"
+	{ flock 9 && "${@:2}" 9>&-; } 9>"$root/build/$1/lock"
+}
+
+update_tree() {
+	local folder=$root/build/$1
+	if [[ ! -e $folder/build.ninja || $root/CMakePresets.json -nt $folder/build.ninja ]]; then
+		quietly cmake -S "$root" --preset "$1" || return
+		touch "$folder/build.ninja"
+	fi
+	quietly ninja_gently "$folder" "${@:2}"
 }
 
 # build PRESET [TARGET...] brings build/PRESET up to date. Callers may run at the same time.
-# The target build.ninja only configures.
 build() {
-	local folder=$root/build/$1
-	mkdir -p "$folder"
-	(
-		flock 9
-		if [[ ! -e $folder/build.ninja || $root/CMakePresets.json -nt $folder/build.ninja ]]; then
-			quietly cmake -S "$root" --preset "$1" || exit
-			touch "$folder/build.ninja"
-		fi
-		quietly ninja --quiet -C "$folder" -j "$(nproc)" "${@:2}"
-	) 9>"$folder/lock" || die "the $1 build failed"
+	in_turn "$1" update_tree "$@" || die "the $1 build failed"
+}
+
+# install_build PRESET PREFIX [ARG...]
+install_build() {
+	in_turn "$1" quietly cmake --install "$root/build/$1" --prefix "${@:2}"
 }
 
 # fetch_debian ARG... runs apt-get with private state, which needs no root and changes nothing on
