@@ -12,8 +12,8 @@ if(NOT WIN32)
 	set_tests_properties(mad_own_qps PROPERTIES LABELS guest TIMEOUT 300)
 endif()
 
-find_library(IBUMAD ibumad)
-if(IBUMAD AND NOT WIN32)
+if(NOT WIN32)
+	find_library(IBUMAD ibumad REQUIRED)
 	ibal_test(kernel LIBRARIES test_fixture ${IBUMAD} LABELS guest TIMEOUT 300
 		SOURCES kernel.c main.c station.c)
 endif()

@@ -4,7 +4,7 @@ import random
 import unittest
 from collections import Counter
 
-from network import NetworkTest
+from network import FULL, NetworkTest
 
 SHARE = 0.05
 
@@ -41,8 +41,8 @@ class Lossy(NetworkTest):
         print("packets lost, repeated, late and unharmed:", *(fates[fate] for fate in range(4)))
         self.assertGreater(fates.total(), (mebibytes << 20) / mtu)
 
-    def test_a_gibibyte_on_ipv4(self) -> None:
-        self.check(4, 1024, 9000)
+    def test_a_long_run_on_ipv4(self) -> None:
+        self.check(4, 1024 if FULL else 128, 9000)
 
     def test_a_shorter_run_on_ipv6(self) -> None:
         self.check(6, 16, 1500)

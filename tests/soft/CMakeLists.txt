@@ -5,8 +5,16 @@ if(NOT WIN32)
 		segments.c stopped.c visit.c)
 endif()
 
+# Under Wine the largest message takes the path that the nocopy stage tests, many times more slowly.
+# The tests of scale each use one thread.
+if(WIN32)
+	set(choice --skip scale/message_may_be_1_gib*)
+elseif(IBAL_SANITIZE MATCHES thread)
+	set(choice --skip scale/*)
+endif()
+
 # segments.c reads the fabric's layout. The fixture goes first, since its headers share some names.
-ibal_test(suite LIBRARIES test_fixture TIMEOUT 600 SOURCES ${sources}
+ibal_test(suite LIBRARIES test_fixture TIMEOUT 600 ARGS ${choice} SOURCES ${sources}
 	INCLUDES ../support ../../core ../../hw/soft)
 
 if(NOT WIN32)
