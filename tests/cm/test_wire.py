@@ -54,23 +54,24 @@ class Wire(unittest.TestCase):
         return types
 
     def test_tshark_reads_our_messages_as_we_do(self) -> None:
-        types = set()
         tests = (
             "connecting/each_message* connecting/both_qps* connecting/uc* "
             "connecting/rejected_request* paths/alternate* paths/lap_is* paths/path_with* "
             "datagram/reply*"
         ).split()
         with tempfile.TemporaryDirectory() as folder:
-            for number, test in enumerate(tests):
-                capture = Path(folder) / f"{number}.pcap"
+            captures = [Path(folder) / f"{number}.pcap" for number in range(len(tests))]
+            for capture, test in zip(captures, tests):
                 subprocess.run(
                     [PROGRAMS / "cm_suite", "--skip", "*/partner*", test],
                     env={**os.environ, "IBAL_ADAPTERS": "soft", "IBAL_CAPTURE": str(capture)},
                     check=True,
                     capture_output=True,
                 )
-                types |= set(self.compare(capture))
-        self.assertEqual(types, ALL_TYPES)
+            # Starting tshark takes longer than all the rest.
+            whole = Path(folder) / "whole.pcap"
+            subprocess.run(["mergecap", "-a", "-F", "pcap", "-w", whole, *captures], check=True)
+            self.assertEqual(set(self.compare(whole)), ALL_TYPES)
 
     @unittest.skipUnless(REAL_CAPTURE.exists(), "there is no real capture")
     def test_real_exchanges_are_read_and_written_back_exactly(self) -> None:

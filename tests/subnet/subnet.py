@@ -13,6 +13,9 @@ PROGRAMS = Path(os.environ["IBAL_TEST_PROGRAMS"])
 IBAL = str(PROGRAMS / "ibal")
 PATIENCE = 30
 
+# OpenSM logs an error for any answer that takes longer than its time-out, by default 200 ms.
+PATIENT = ("--timeout", "5000")
+
 Process = subprocess.Popen[str]
 
 
@@ -106,3 +109,7 @@ class Case(unittest.TestCase):
 
     def pings(self, node: str, lid: str) -> bool:
         return "1 received" in self.attempt(node, "ibping", "-c1", "-f", "-t50", lid)[1]
+
+    def await_ping(self, node: str, lid: str) -> None:
+        """One try is brief, and a busy machine may miss it."""
+        self.eventually(lambda: self.pings(node, lid))

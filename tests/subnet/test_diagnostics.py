@@ -3,7 +3,7 @@
 import re
 import unittest
 
-from subnet import PROGRAMS, Case, numbers, values
+from subnet import PATIENCE, PATIENT, PROGRAMS, Case, numbers, values
 
 # With the manager's, one more than the first switch takes.
 NODES = [f"node{number}" for number in range(64)]
@@ -58,9 +58,12 @@ class Diagnostics(Case):
                          r'(?s)"node1".*switch 1.*\[130\].*switch 2.*"manager"')
 
     def check_traffic(self, lid: str) -> None:
-        self.eventually(lambda: self.pings(HOME, lid))
+        self.await_ping(HOME, lid)
+        # A ping that is resent would be counted twice. This one comes after any that were.
+        ping = ("ibping", "-f", f"-t{PATIENCE * 1000}", lid)
+        self.assertIn("1 received", self.on(HOME, *ping, "-c1"))
         self.on(HOME, "perfquery", "-R", lid, "1")
-        self.assertIn("20 received, 0% packet loss", self.on(HOME, "ibping", "-c20", "-f", lid))
+        self.assertIn("20 received, 0% packet loss", self.on(HOME, *ping, "-c20"))
         for options in ([], ["-x"]):
             counters = self.on(HOME, "perfquery", *options, lid, "1")
             for way in ("Xmit", "Rcv"):
@@ -77,7 +80,7 @@ class Diagnostics(Case):
         self.add_nodes(*NODES)
         self.add_nodes(MANAGER)
         self.check_all("1")
-        manager = self.opensm(MANAGER)
+        manager = self.opensm(MANAGER, *PATIENT)
         self.check_all(self.lid(MANAGER))
         self.assertEqual(manager.errors(), [])
         manager.process.terminate()

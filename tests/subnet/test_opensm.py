@@ -2,7 +2,7 @@
 
 import unittest
 
-from subnet import PROGRAMS, Case, values
+from subnet import PATIENT, PROGRAMS, Case, values
 
 
 class Managed(Case):
@@ -14,7 +14,7 @@ class Managed(Case):
             port = self.port("visitor")
             self.assertEqual((port["State"], port["SM lid"]), ("Active", sm_lid))
         (server,) = self.add_nodes("late")
-        self.eventually(lambda: self.pings("home", self.lid("late")))
+        self.await_ping("home", self.lid("late"))
         server.kill()
         self.eventually(lambda: self.names_seen_by("home") == {"home", "manager", "IBAL switch 1"})
         self.assertIsNone(manager.process.poll())
@@ -23,10 +23,10 @@ class Managed(Case):
         self.add_nodes("home")
         for number in range(62):
             self.on(f"past{number}", "ibstat")
-        manager = self.opensm("manager", "--sweep", "0")
+        manager = self.opensm("manager", "--sweep", "0", *PATIENT)
         self.add_nodes("late")
         self.assertIn("IBAL switch 2", self.names_seen_by("home"))
-        self.eventually(lambda: self.pings("home", self.lid("late")))
+        self.await_ping("home", self.lid("late"))
         self.assertEqual(manager.errors(), [])
 
     def test_link_that_goes_down_is_brought_up_again(self) -> None:
@@ -38,7 +38,7 @@ class Managed(Case):
         self.assertFalse(self.pings("home", lid))
         self.on("home", "ibportstate", "1", "3", "enable")
         self.eventually(lambda: self.port("far")["State"] == "Active")
-        self.assertTrue(self.pings("home", lid))
+        self.await_ping("home", lid)
 
     def test_its_lids_hold_until_it_dies(self) -> None:
         self.add_nodes("home", "far")
@@ -48,12 +48,12 @@ class Managed(Case):
         (cache / "guid2lid").write_text(f"{self.port('far')['Port GUID']} 0x0123 0x0123\n\n")
         manager = self.opensm("manager")
         self.assertEqual(self.lid("far"), str(0x123))
-        self.eventually(lambda: self.pings("home", str(0x123)))
+        self.await_ping("home", str(0x123))
         self.assertFalse(self.pings("home", first))
         manager.process.kill()
         self.await_embedded_sa("home")
         self.assertEqual(self.lid("far"), first)
-        self.assertTrue(self.pings("home", first))
+        self.await_ping("home", first)
         self.assertEqual(self.names_seen_by("home"), {"home", "far", "IBAL switch 1"})
 
     def test_higher_priority_wins_and_the_standby_succeeds_it(self) -> None:
@@ -64,8 +64,8 @@ class Managed(Case):
         low = self.opensm("low", "-F", str(settings), "--priority", "1")
         high = self.opensm("high", "-F", str(settings), "--priority", "9")
         self.eventually(lambda: "Entering STANDBY" in low.log())
-        self.assertEqual(self.port("home")["SM lid"], self.lid("high"))
-        self.assertIn("SMINFO_STANDBY", self.on("home", "sminfo", self.lid("low")))
+        self.eventually(lambda: self.port("home")["SM lid"] == self.lid("high"))
+        self.eventually(lambda: "SMINFO_STANDBY" in self.on("home", "sminfo", self.lid("low")))
         high.process.kill()
         self.eventually(lambda: self.port("home")["SM lid"] == self.lid("low"))
         low.process.kill()

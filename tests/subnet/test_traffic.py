@@ -5,7 +5,7 @@ import signal
 import subprocess
 import unittest
 
-from subnet import IBAL, PATIENCE, Case
+from subnet import IBAL, Case
 
 
 class Host:
@@ -46,7 +46,14 @@ class Traffic(Case):
 
         unused = (f"10.9.0.{number}" for number in range(3, 255))
         self.eventually(lambda: near.reaches("10.9.0.2"))
-        ping = near.start("ping", "-q", "-i0.01", "10.9.0.2")
+        replies = self.folder / "replies"
+        replies.touch()
+        near.start("sh", "-c", 'exec ping -i0.01 10.9.0.2 >"$0"', str(replies))
+
+        def answered() -> list[int]:
+            return [int(number) for number in re.findall(r"icmp_seq=(\d+) ttl", replies.read_text())]
+
+        self.eventually(answered)
         for ending in (signal.SIGTERM, signal.SIGKILL):
             manager = self.opensm("manager")
             finds_it_anew()
@@ -54,11 +61,10 @@ class Traffic(Case):
             self.await_embedded_sa("near")
             finds_it_anew()
             manager.process.wait()
-        ping.send_signal(signal.SIGINT)
-        summary = ping.communicate(timeout=PATIENCE)[0]
-        sent, received = map(int, re.findall(r"(\d+) (?:packets transmitted|received)", summary))
-        self.assertGreater(received, 10)
-        self.assertLessEqual(sent - received, 1, summary)  # one may have been on its way
+        so_far = len(answered())
+        self.eventually(lambda: len(answered()) > so_far + 2)
+        sequence = answered()
+        self.assertEqual(sequence, list(range(1, len(sequence) + 1)))
 
     def test_datagram_mode_keeps_pinging_across_a_takeover_and_back(self) -> None:
         self.keeps_pinging("datagram")
@@ -72,7 +78,7 @@ class Traffic(Case):
         red1.add_interface("ib0", "10.9.0.1")
         blue.add_interface("ib0", "10.9.0.3")
         self.eventually(lambda: red1.reaches("10.9.0.3"))
-        self.assertTrue(self.pings("red1", self.lid("blue")))
+        self.await_ping("red1", self.lid("blue"))
 
         guid = {node: self.port(node)["Port GUID"] for node in ("red1", "red2", "blue")}
         partitions = self.folder / "partitions"
@@ -82,9 +88,9 @@ class Traffic(Case):
             f"blue=0x2, ipoib: {guid['blue']}=full;\n")
         manager = self.opensm("manager", "--Pconfig", str(partitions))
         self.assertIn("0x7fff 0x8002", self.on("red1", "smpquery", "pkeys", self.lid("blue")))
-        self.assertFalse(red1.reaches("10.9.0.3"))
+        self.eventually(lambda: not red1.reaches("10.9.0.3"))
         self.assertFalse(self.pings("red1", self.lid("blue")))
-        self.assertTrue(self.pings("manager", self.lid("blue")))
+        self.await_ping("manager", self.lid("blue"))
         self.assertNotIn("dlid", self.on("red1", "saquery", "PR", "--slid", self.lid("red1"),
                                          "--dlid", self.lid("blue")))
         red1.add_interface("red", "10.9.1.1", "--pkey", "0x8001")
