@@ -3,8 +3,6 @@
 
 #include <iba/ib_ci_mad.h>
 
-#define RC IB_QPT_RELIABLE_CONN
-
 static void assert_refused_as_al_ca_and_pd(void *bad)
 {
 	uint32_t size = 0;
@@ -50,7 +48,7 @@ static void assert_refused_as_mr_av_cq_and_qp(void *bad)
 	assert_status(ib_destroy_qp(bad, NULL), IB_INVALID_QP_HANDLE);
 }
 
-static void null_or_wrong_kind_handle_gets_its_own_status(void **state)
+MOCK_TEST(null_or_wrong_kind_handle_gets_its_own_status)
 {
 	assert_refused_as_al_ca_and_pd(NULL);
 	assert_refused_as_al_ca_and_pd(f.cq);
@@ -58,7 +56,7 @@ static void null_or_wrong_kind_handle_gets_its_own_status(void **state)
 	assert_refused_as_mr_av_cq_and_qp(f.pd);
 }
 
-static void missing_pointer_is_an_invalid_parameter(void **state)
+MOCK_TEST(missing_pointer_is_an_invalid_parameter)
 {
 	ib_qp_handle_t qp = qp_in(IB_QPT_UNRELIABLE_DGRM, IB_QPS_RTS);
 	ib_av_handle_t av = new_av(f.pd);
@@ -97,7 +95,7 @@ static void missing_pointer_is_an_invalid_parameter(void **state)
 		assert_status(statuses[i], IB_INVALID_PARAMETER);
 }
 
-static void region_needs_a_range_and_consistent_rights(void **state)
+MOCK_TEST(region_needs_a_range_and_consistent_rights)
 {
 	assert_status(try_reg_mem(f.pd, NULL, 1, 0), IB_INVALID_PARAMETER);
 	assert_status(try_reg_mem(f.pd, f.buffer, 0, 0), IB_INVALID_PARAMETER);
@@ -109,7 +107,7 @@ static void region_needs_a_range_and_consistent_rights(void **state)
 	assert_ok(try_reg_mem(f.pd, f.buffer, MOCK_MAX_REGION, IB_AC_RDMA_READ));
 }
 
-static void region_reports_its_bounds_and_keys(void **state)
+MOCK_TEST(region_reports_its_bounds_and_keys)
 {
 	ib_mr_attr_t attr;
 
@@ -122,7 +120,7 @@ static void region_reports_its_bounds_and_keys(void **state)
 	assert_int_equal(attr.rkey, CL_HTON32(0x5678));
 }
 
-static void refused_address_leaves_the_vector_as_it_was(void **state)
+MOCK_TEST(refused_address_leaves_the_vector_as_it_was)
 {
 	ib_av_handle_t av = new_av(f.pd);
 	ib_ci_av_t *first = ib_ci_av(av);
@@ -147,7 +145,7 @@ static void refused_address_leaves_the_vector_as_it_was(void **state)
 	assert_ptr_equal(pd, f.pd);
 }
 
-static void cq_needs_a_size_and_one_means_of_notification(void **state)
+MOCK_TEST(cq_needs_a_size_and_one_means_of_notification)
 {
 	ib_cq_create_t create = { .size = 1 };
 	ib_cq_handle_t cq;
@@ -164,7 +162,7 @@ static void cq_needs_a_size_and_one_means_of_notification(void **state)
 	assert_int_equal(create.size, MOCK_MAX_CQES);
 }
 
-static void arming_follows_the_present_capacity(void **state)
+MOCK_TEST(arming_follows_the_present_capacity)
 {
 	uint32_t size = 31;
 
@@ -186,7 +184,7 @@ static void arming_follows_the_present_capacity(void **state)
 	assert_int_equal(size, 32);
 }
 
-static void poll_with_no_free_entry_leaves_no_done_list(void **state)
+MOCK_TEST(poll_with_no_free_entry_leaves_no_done_list)
 {
 	ib_wc_t wc = { 0 };
 	ib_wc_t *free_list = NULL, *done_list = &wc;
@@ -205,7 +203,7 @@ static void poll_with_no_free_entry_leaves_no_done_list(void **state)
 		assert_status(ib_create_qp(f.pd, &request, NULL, NULL, &qp), status);              \
 	} while (0)
 
-static void qp_past_a_limit_gets_that_limits_status(void **state)
+MOCK_TEST(qp_past_a_limit_gets_that_limits_status)
 {
 	assert_qp_refused(qp_type, IB_QPT_QP1, IB_INVALID_SETTING);
 	assert_qp_refused(h_sq_cq, NULL, IB_INVALID_CQ_HANDLE);
@@ -227,7 +225,7 @@ static ib_api_status_t AL_API echo_objects(ib_ci_ca_t *ca, void *const *objects,
 	return IB_PENDING;
 }
 
-static void vendor_call_gets_the_adapters_own_objects(void **state)
+MOCK_TEST(vendor_call_gets_the_adapters_own_objects)
 {
 	static ib_ci_ops_t ops;
 	static struct mock_ca other;
@@ -250,7 +248,7 @@ static void vendor_call_gets_the_adapters_own_objects(void **state)
 	ib_ci_deregister_ca(&other.ci);
 }
 
-static void what_the_ca_lacks_is_unsupported(void **state)
+MOCK_TEST(what_the_ca_lacks_is_unsupported)
 {
 	ib_qp_create_t request = qp_request(IB_QPT_UNRELIABLE_CONN, f.cq, f.cq);
 	const ib_mr_create_t memory = { .vaddr = f.buffer, .length = 1 };
@@ -268,7 +266,7 @@ static void what_the_ca_lacks_is_unsupported(void **state)
 	assert_status(ib_reg_mem_iova(f.pd, &memory, 0, &key, &key, &mr), IB_UNSUPPORTED);
 }
 
-static void ca_that_carries_only_mads_has_no_qp_of_its_own_for_them(void **state)
+MOCK_TEST(ca_that_carries_only_mads_has_no_qp_of_its_own_for_them)
 {
 	static const ib_ci_mad_ops_t mad_ops;
 	static struct mock_ca other;
@@ -287,24 +285,4 @@ static void ca_that_carries_only_mads_has_no_qp_of_its_own_for_them(void **state
 	assert_ok(ib_open_ca(f.al, 1, NULL, NULL, &ca));
 	assert_status(ib_create_qp(new_pd(ca), &request, NULL, NULL, &qp), IB_UNSUPPORTED);
 	ib_ci_deregister_ca(&other.ci);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		fixture_test(vendor_call_gets_the_adapters_own_objects),
-		fixture_test(what_the_ca_lacks_is_unsupported),
-		fixture_test(null_or_wrong_kind_handle_gets_its_own_status),
-		fixture_test(missing_pointer_is_an_invalid_parameter),
-		fixture_test(region_needs_a_range_and_consistent_rights),
-		fixture_test(region_reports_its_bounds_and_keys),
-		fixture_test(refused_address_leaves_the_vector_as_it_was),
-		fixture_test(cq_needs_a_size_and_one_means_of_notification),
-		fixture_test(arming_follows_the_present_capacity),
-		fixture_test(poll_with_no_free_entry_leaves_no_done_list),
-		fixture_test(qp_past_a_limit_gets_that_limits_status),
-		fixture_test(ca_that_carries_only_mads_has_no_qp_of_its_own_for_them),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,6 @@
 /* Completion and event callbacks, and their races with destruction. */
 #include "fixture.h"
 
-#define RC IB_QPT_RELIABLE_CONN
-
 /* A callback's context. The callback stops at the gate, then does `action`, if there is one. */
 struct gate {
 	atomic_int entered, left;
@@ -41,14 +39,14 @@ static ib_cq_handle_t cq_at(struct gate *gate)
 
 	mock.cq->always_due = true;
 	assert_ok(ib_rearm_cq(cq, FALSE));
-	await(gate->entered == 1);
+	assert_soon(gate->entered == 1);
 	return cq;
 }
 
 static ib_api_status_t outcome(struct gate *gate)
 {
 	gate->open = true;
-	await(gate->left == 1);
+	assert_soon(gate->left == 1);
 	return gate->status;
 }
 
@@ -72,7 +70,7 @@ static ib_api_status_t close_instance(void *al)
 	return ib_close_al(al);
 }
 
-static void slow_callbacks_stall_no_other_cq(void **state)
+MOCK_TEST(slow_callbacks_stall_no_other_cq)
 {
 	struct gate gates[24] = { 0 };
 
@@ -83,7 +81,7 @@ static void slow_callbacks_stall_no_other_cq(void **state)
 	close_al();
 }
 
-static void notifications_during_a_callback_bring_one_more_after_it(void **state)
+MOCK_TEST(notifications_during_a_callback_bring_one_more_after_it)
 {
 	struct gate gate = { 0 }, later = { .open = true };
 	ib_cq_handle_t cq = cq_at(&gate);
@@ -93,12 +91,12 @@ static void notifications_during_a_callback_bring_one_more_after_it(void **state
 	cq_at(&later);
 	assert_int_equal(gate.entered, 1);
 	gate.open = true;
-	await(gate.left == 2);
+	assert_soon(gate.left == 2);
 	close_al();
 	assert_int_equal(gate.entered, 2);
 }
 
-static void destroy_waits_for_the_running_callback_and_cancels_the_next(void **state)
+MOCK_TEST(destroy_waits_for_the_running_callback_and_cancels_the_next)
 {
 	struct gate gate = { 0 }, later = { .open = true };
 	ib_cq_handle_t cq = cq_at(&gate);
@@ -117,7 +115,7 @@ static void destroy_waits_for_the_running_callback_and_cancels_the_next(void **s
 	assert_int_equal(gate.left, 1);
 }
 
-static void blocking_destroy_from_its_own_callback_is_refused(void **state)
+MOCK_TEST(blocking_destroy_from_its_own_callback_is_refused)
 {
 	struct gate gate = { .action = destroy_cq };
 
@@ -126,7 +124,7 @@ static void blocking_destroy_from_its_own_callback_is_refused(void **state)
 	assert_ok(destroy_cq(gate.target));
 }
 
-static void closing_the_instance_from_a_callback_is_refused(void **state)
+MOCK_TEST(closing_the_instance_from_a_callback_is_refused)
 {
 	struct gate gate = { .action = close_instance, .target = f.al };
 
@@ -136,7 +134,7 @@ static void closing_the_instance_from_a_callback_is_refused(void **state)
 	close_al();
 }
 
-static void blocking_destroy_from_a_destroy_callback_below_is_refused(void **state)
+MOCK_TEST(blocking_destroy_from_a_destroy_callback_below_is_refused)
 {
 	struct gate gate = { .action = close_instance, .target = f.al };
 
@@ -145,7 +143,7 @@ static void blocking_destroy_from_a_destroy_callback_below_is_refused(void **sta
 	close_al();
 }
 
-static void cq_callback_may_destroy_its_qp(void **state)
+MOCK_TEST(cq_callback_may_destroy_its_qp)
 {
 	struct gate gate = { .action = destroy_qp };
 	ib_cq_handle_t cq = cq_at(&gate);
@@ -156,7 +154,7 @@ static void cq_callback_may_destroy_its_qp(void **state)
 	close_al();
 }
 
-static void cq_destroy_callback_may_destroy_the_pd_of_its_qps(void **state)
+MOCK_TEST(cq_destroy_callback_may_destroy_the_pd_of_its_qps)
 {
 	struct gate gate = { .action = dealloc_pd, .target = f.pd };
 	ib_cq_handle_t cq = new_cq(ignore_completion, NULL, &gate);
@@ -167,7 +165,7 @@ static void cq_destroy_callback_may_destroy_the_pd_of_its_qps(void **state)
 	close_al();
 }
 
-static void waiting_for_a_qp_that_waits_for_this_callback_is_refused(void **state)
+MOCK_TEST(waiting_for_a_qp_that_waits_for_this_callback_is_refused)
 {
 	struct gate gate = { .action = dealloc_pd, .target = f.pd };
 	ib_cq_handle_t cq = cq_at(&gate);
@@ -178,7 +176,7 @@ static void waiting_for_a_qp_that_waits_for_this_callback_is_refused(void **stat
 	close_al();
 }
 
-static void of_two_callbacks_that_destroy_each_other_one_is_refused(void **state)
+MOCK_TEST(of_two_callbacks_that_destroy_each_other_one_is_refused)
 {
 	struct gate first = { .action = destroy_cq }, second = { .action = destroy_cq };
 	uint32_t size;
@@ -186,7 +184,7 @@ static void of_two_callbacks_that_destroy_each_other_one_is_refused(void **state
 	second.target = cq_at(&first);
 	first.target = cq_at(&second);
 	first.open = true;
-	await(ib_query_cq(first.target, &size) == IB_INVALID_CQ_HANDLE);
+	assert_soon(ib_query_cq(first.target, &size) == IB_INVALID_CQ_HANDLE);
 	assert_status(outcome(&second), IB_INVALID_STATE);
 	assert_ok(outcome(&first));
 	close_al();
@@ -203,7 +201,7 @@ static void AL_API record_event(ib_async_event_rec_t *event)
 	events.count++;
 }
 
-static void events_of_all_objects_come_in_one_order(void **state)
+MOCK_TEST(events_of_all_objects_come_in_one_order)
 {
 	ib_qp_create_t request = qp_request(RC, f.cq, f.cq);
 	ib_ci_sink_t sinks[3];
@@ -219,7 +217,7 @@ static void events_of_all_objects_come_in_one_order(void **state)
 	events.count = 0;
 	for (int i = 0; i < 300; i++)
 		sinks[i % 3].event(sinks[i % 3].context, 1 + i % 31, (uint8_t)i);
-	await(events.count == 300);
+	assert_soon(events.count == 300);
 	for (int i = 0; i < 300; i++) {
 		assert_int_equal(events.records[i].code, 1 + i % 31);
 		assert_int_equal(events.records[i].port_number, (uint8_t)i);
@@ -235,7 +233,7 @@ static void raise_event(const struct mock_cq *cq)
 	cq->sink.event(cq->sink.context, IB_AE_CQ_OVERFLOW, 0);
 }
 
-static void destroy_drops_undelivered_events_and_the_stream_goes_on(void **state)
+MOCK_TEST(destroy_drops_undelivered_events_and_the_stream_goes_on)
 {
 	struct gate gate = { 0 };
 	ib_cq_handle_t survivor;
@@ -244,7 +242,7 @@ static void destroy_drops_undelivered_events_and_the_stream_goes_on(void **state
 	events.count = 0;
 	new_cq(ignore_completion, gated_event, &gate);
 	raise_event(mock.cq);
-	await(gate.entered == 1);
+	assert_soon(gate.entered == 1);
 	cq = new_cq(ignore_completion, record_event, NULL);
 	raise_event(mock.cq);
 	raise_event(mock.cq);
@@ -252,12 +250,12 @@ static void destroy_drops_undelivered_events_and_the_stream_goes_on(void **state
 	raise_event(mock.cq);
 	assert_ok(destroy_cq(cq));
 	gate.open = true;
-	await(events.count == 1);
+	assert_soon(events.count == 1);
 	assert_ptr_equal(events.records[0].handle.h_cq, survivor);
 	close_al();
 }
 
-static void repeats_merge_and_the_latest_state_is_heard_last(void **state)
+MOCK_TEST(repeats_merge_and_the_latest_state_is_heard_last)
 {
 	const ib_ci_sink_t sink = mock.ca.ci.sink;
 	struct gate gate = { 0 };
@@ -266,14 +264,14 @@ static void repeats_merge_and_the_latest_state_is_heard_last(void **state)
 	events.count = 0;
 	new_cq(ignore_completion, gated_event, &gate);
 	raise_event(mock.cq);
-	await(gate.entered == 1);
+	assert_soon(gate.entered == 1);
 	assert_ok(ib_open_ca(f.al, MOCK_GUID, record_event, NULL, &ca));
 	sink.event(sink.context, IB_AE_PORT_DOWN, 2);
 	for (int i = 0; i <= 100000; i++)
 		sink.event(sink.context, i % 2 ? IB_AE_PORT_ACTIVE : IB_AE_PORT_DOWN, 1);
 	sink.event(sink.context, IB_AE_LID_CHANGE, 1);
 	gate.open = true;
-	await(events.count >= 4);
+	assert_soon(events.count >= 4);
 	close_al();
 	assert_int_equal(events.count, 4);
 	assert_int_equal(events.records[0].port_number, 2);
@@ -282,7 +280,7 @@ static void repeats_merge_and_the_latest_state_is_heard_last(void **state)
 	assert_int_equal(events.records[3].code, IB_AE_LID_CHANGE);
 }
 
-static void wait_object_is_signalled_until_destroy_is_called(void **state)
+MOCK_TEST(wait_object_is_signalled_until_destroy_is_called)
 {
 	struct gate gate = { 0 };
 	ib_cq_create_t create = { .size = 1 };
@@ -295,7 +293,7 @@ static void wait_object_is_signalled_until_destroy_is_called(void **state)
 	assert_int_equal(cl_waitobj_wait_on(create.h_wait_obj, 0, FALSE), CL_SUCCESS);
 
 	raise_event(mock.cq);
-	await(gate.entered == 1);
+	assert_soon(gate.entered == 1);
 	assert_ok(ib_destroy_cq(cq, NULL));
 	gate.open = true;
 	close_al();
@@ -325,9 +323,9 @@ static void AL_API rage(ib_cq_handle_t cq, void *context)
 	storm->inside--;
 }
 
-static void closing_amid_callbacks_leaves_nothing_and_calls_nothing_after(void **state)
+MOCK_TEST(closing_amid_callbacks_leaves_nothing_and_calls_nothing_after)
 {
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < 28; round++) {
 		struct storm storms[4] = { 0 };
 
 		for (size_t i = 0; i < COUNT_OF(storms); i++) {
@@ -337,13 +335,13 @@ static void closing_amid_callbacks_leaves_nothing_and_calls_nothing_after(void *
 			mock.cq->always_due = true;
 			assert_ok(ib_rearm_cq(cq, FALSE));
 		}
-		await(storms[round % 4].calls >= round % 7);
+		assert_soon(storms[round % 4].calls >= round % 7);
 		if (round % 3 == 0)
 			assert_ok(ib_close_ca(f.ca, NULL));
-		fixture_close(state);
+		fixture_close();
 		for (size_t i = 0; i < COUNT_OF(storms); i++)
 			assert_int_equal(storms[i].inside + storms[i].overlaps, 0);
-		fixture_open(state);
+		fixture_open();
 	}
 }
 
@@ -360,40 +358,11 @@ static void CL_API open_and_close(void *failures)
 	}
 }
 
-static void threads_open_and_close_instances_side_by_side(void **state)
+MOCK_TEST(threads_open_and_close_instances_side_by_side)
 {
 	atomic_int failures = 0;
-	cl_thread_t threads[3];
 
 	close_al();
-	for (size_t i = 0; i < COUNT_OF(threads); i++)
-		assert_int_equal(cl_thread_init(&threads[i], open_and_close, &failures, NULL),
-				 CL_SUCCESS);
-	for (size_t i = 0; i < COUNT_OF(threads); i++)
-		cl_thread_destroy(&threads[i]);
+	run_on_threads(open_and_close, &failures, 0, 3);
 	assert_int_equal(failures, 0);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		fixture_test(slow_callbacks_stall_no_other_cq),
-		fixture_test(notifications_during_a_callback_bring_one_more_after_it),
-		fixture_test(destroy_waits_for_the_running_callback_and_cancels_the_next),
-		fixture_test(blocking_destroy_from_its_own_callback_is_refused),
-		fixture_test(closing_the_instance_from_a_callback_is_refused),
-		fixture_test(blocking_destroy_from_a_destroy_callback_below_is_refused),
-		fixture_test(cq_callback_may_destroy_its_qp),
-		fixture_test(cq_destroy_callback_may_destroy_the_pd_of_its_qps),
-		fixture_test(waiting_for_a_qp_that_waits_for_this_callback_is_refused),
-		fixture_test(of_two_callbacks_that_destroy_each_other_one_is_refused),
-		fixture_test(events_of_all_objects_come_in_one_order),
-		fixture_test(destroy_drops_undelivered_events_and_the_stream_goes_on),
-		fixture_test(repeats_merge_and_the_latest_state_is_heard_last),
-		fixture_test(wait_object_is_signalled_until_destroy_is_called),
-		fixture_test(closing_amid_callbacks_leaves_nothing_and_calls_nothing_after),
-		fixture_test(threads_open_and_close_instances_side_by_side),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* The values and names that programs rely on, as the Windows OFED interface has them. */
 #include "facts.h"
 
-static void statuses_and_events_have_their_values(void **state)
+BARE_TEST(statuses_and_events_have_their_values)
 {
 	assert_facts(
 		IS(IB_SUCCESS, 0), IS(IB_INSUFFICIENT_RESOURCES, 1), IS(IB_INSUFFICIENT_MEMORY, 2),
@@ -42,7 +42,7 @@ static void statuses_and_events_have_their_values(void **state)
 		     IS(IB_AE_RESET_4_RMV, 35), IS(IB_AE_CQ_OVERFLOW, 36), IS(IB_AE_UNKNOWN, 37));
 }
 
-static void other_enumerators_have_their_values(void **state)
+BARE_TEST(other_enumerators_have_their_values)
 {
 	assert_facts(IS(IB_ATOMIC_NONE, 0), IS(IB_ATOMIC_LOCAL, 1), IS(IB_ATOMIC_GLOBAL, 2));
 	assert_facts(IS(RDMA_TRANSPORT_IB, 0), IS(RDMA_TRANSPORT_IWARP, 1),
@@ -76,7 +76,7 @@ static void other_enumerators_have_their_values(void **state)
 		     IS(IB_WC_FAST_REG_MR, 132), IS(IB_WC_UNKNOWN2, 133));
 }
 
-static void constants_have_their_values(void **state)
+BARE_TEST(constants_have_their_values)
 {
 	assert_facts(IS(IB_INIT_TYPE_NO_LOAD, 1), IS(IB_INIT_TYPE_PRESERVE_CONTENT, 2),
 		     IS(IB_INIT_TYPE_PRESERVE_PRESENCE, 4), IS(IB_INIT_TYPE_DO_NOT_RESUSCITATE, 8));
@@ -137,7 +137,7 @@ static void constants_have_their_values(void **state)
 	assert_facts(IS(IB_PATH_RECORD_RATE_10_GBS, 3));
 }
 
-static void enumerators_print_as_their_names(void **state)
+BARE_TEST(enumerators_print_as_their_names)
 {
 	assert_string_equal(ib_get_err_str(IB_SUCCESS), "IB_SUCCESS");
 	assert_string_equal(ib_get_err_str(IB_PENDING), "IB_PENDING");
@@ -152,7 +152,7 @@ static void enumerators_print_as_their_names(void **state)
 		assert_string_not_equal(ib_get_err_str(status), "IB_UNKNOWN_ERROR");
 }
 
-static void stray_values_print_as_unknown(void **state)
+BARE_TEST(stray_values_print_as_unknown)
 {
 	assert_string_equal(ib_get_err_str((ib_api_status_t)-1), "IB_UNKNOWN_ERROR");
 	assert_string_equal(ib_get_async_event_str(0), "IB_AE_UNKNOWN");
@@ -163,7 +163,7 @@ static void stray_values_print_as_unknown(void **state)
 	assert_string_equal(ib_get_port_state_str(255), "UNKNOWN");
 }
 
-static void helpers_read_and_write_the_right_bits(void **state)
+BARE_TEST(helpers_read_and_write_the_right_bits)
 {
 	ib_wc_t wc = { .csum_ok = 0x20 | 0x01 };
 
@@ -177,18 +177,4 @@ static void helpers_read_and_write_the_right_bits(void **state)
 	for (wc.wc_type = 0; wc.wc_type <= IB_WC_UNKNOWN2; wc.wc_type++)
 		assert_int_equal(ib_wc_is_recv(&wc), wc.wc_type == 128 || wc.wc_type == 129);
 	assert_int_equal(ib_grh_set_ver_class_flow(6, 0xab, 0xf12345), cl_hton32(0x6ab12345));
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(statuses_and_events_have_their_values),
-		cmocka_unit_test(other_enumerators_have_their_values),
-		cmocka_unit_test(constants_have_their_values),
-		cmocka_unit_test(enumerators_print_as_their_names),
-		cmocka_unit_test(stray_values_print_as_unknown),
-		cmocka_unit_test(helpers_read_and_write_the_right_bits),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

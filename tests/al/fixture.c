@@ -1,16 +1,15 @@
-/* The tests' fixture. */
+/* Opens the mock CA, and makes objects on it. */
 #include "fixture.h"
 
 struct fixture f;
 
-int fixture_open(void **state)
+void fixture_open(void)
 {
 	mock_reset();
 	assert_ok(ib_ci_open_al(mock_load, &f.al));
 	f.ca = new_ca();
 	f.pd = new_pd(f.ca);
 	f.cq = new_cq(ignore_completion, NULL, NULL);
-	return 0;
 }
 
 void close_al(void)
@@ -19,14 +18,27 @@ void close_al(void)
 	f.al = NULL;
 }
 
-int fixture_close(void **state)
+void fixture_close(void)
 {
 	if (f.al)
 		close_al();
 	assert_int_equal(mock.objects, 0);
 	assert_int_equal(mock.misuses, 0);
 	assert_int_equal(mock.ca.closes, mock.loads);
-	return 0;
+}
+
+static void close_after_failure(void *unused)
+{
+	ib_close_al(f.al);
+	f.al = NULL;
+}
+
+void fixture_run(void (*test)(void))
+{
+	test_defer(close_after_failure, NULL);
+	fixture_open();
+	test();
+	fixture_close();
 }
 
 void AL_API ignore_completion(ib_cq_handle_t cq, void *context)

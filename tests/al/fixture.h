@@ -2,32 +2,21 @@
 #pragma once
 
 #include "mock.h"
+#include "waiting.h"
 
-#include <complib/cl_thread.h>
-#include <complib/cl_timer.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
 
-#include <cmocka.h>
-
-#define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
-
-#define assert_status(call, status) assert_string_equal(ib_get_err_str(call), #status)
-#define assert_ok(call) assert_status(call, IB_SUCCESS)
-
-/* Waits for a condition, for at most 20 seconds. */
-#define await(condition)                                                                           \
-	do {                                                                                       \
-		uint64_t deadline = cl_get_time_stamp() + 20000000;                                \
-		while (!(condition)) {                                                             \
-			assert_true(cl_get_time_stamp() < deadline);                               \
-			cl_thread_suspend(1);                                                      \
-		}                                                                                  \
-	} while (0)
+#define RC IB_QPT_RELIABLE_CONN
+#define UD IB_QPT_UNRELIABLE_DGRM
 
 /* A test that starts with `f` open, and fails if closing it leaves anything in the adapter. */
-#define fixture_test(name) cmocka_unit_test_setup_teardown(name, fixture_open, fixture_close)
+#define MOCK_TEST(name)                                                                            \
+	static void name##_body(void);                                                             \
+	BARE_TEST(name)                                                                            \
+	{                                                                                          \
+		fixture_run(name##_body);                                                          \
+	}                                                                                          \
+	static void name##_body(void)
 
 extern struct fixture {
 	ib_al_handle_t al;
@@ -37,8 +26,9 @@ extern struct fixture {
 	char buffer[256];
 } f;
 
-int fixture_open(void **state);
-int fixture_close(void **state);
+void fixture_open(void);
+void fixture_close(void);
+void fixture_run(void (*test)(void));
 
 /* Closes f.al ahead of fixture_close(). */
 void close_al(void);

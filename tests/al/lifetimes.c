@@ -1,14 +1,12 @@
 /* The object tree: who dies with whom, in what order, and how adapters come and go. */
 #include "fixture.h"
 
-#define RC IB_QPT_RELIABLE_CONN
-
 static void AL_API count(void *context)
 {
 	++*(atomic_int *)context;
 }
 
-static void parent_destroys_children_newest_first(void **state)
+MOCK_TEST(parent_destroys_children_newest_first)
 {
 	new_mr(f.pd, f.buffer, 1);
 	new_qp(RC, f.cq, f.cq);
@@ -17,14 +15,14 @@ static void parent_destroys_children_newest_first(void **state)
 	assert_string_equal(mock.destroyed, "AQMP");
 }
 
-static void closing_a_ca_destroys_qps_before_their_cqs_and_pd(void **state)
+MOCK_TEST(closing_a_ca_destroys_qps_before_their_cqs_and_pd)
 {
 	new_qp(RC, f.cq, new_cq(ignore_completion, NULL, NULL));
 	assert_ok(ib_close_ca(f.ca, ib_sync_destroy));
 	assert_string_equal(mock.destroyed, "QCCP");
 }
 
-static void destroying_a_cq_destroys_only_the_qps_that_use_it(void **state)
+MOCK_TEST(destroying_a_cq_destroys_only_the_qps_that_use_it)
 {
 	ib_cq_handle_t cq = new_cq(ignore_completion, NULL, NULL);
 	ib_qp_handle_t bystander = new_qp(RC, f.cq, f.cq);
@@ -37,27 +35,27 @@ static void destroying_a_cq_destroys_only_the_qps_that_use_it(void **state)
 	assert_int_equal(query_qp(bystander).state, IB_QPS_RESET);
 }
 
-static void destroy_without_a_callback_finishes_in_the_background(void **state)
+MOCK_TEST(destroy_without_a_callback_finishes_in_the_background)
 {
 	new_av(f.pd);
 	assert_ok(ib_dealloc_pd(f.pd, NULL));
-	await(mock.objects == 1);
+	assert_soon(mock.objects == 1);
 }
 
-static void destroy_callback_comes_once_with_the_context(void **state)
+MOCK_TEST(destroy_callback_comes_once_with_the_context)
 {
 	atomic_int calls = 0;
 	ib_cq_handle_t cq = new_cq(ignore_completion, NULL, &calls);
 
 	new_qp(RC, cq, cq);
 	assert_ok(ib_destroy_cq(cq, count));
-	await(calls == 1);
+	assert_soon(calls == 1);
 	assert_string_equal(mock.destroyed, "QC");
 	close_al();
 	assert_int_equal(calls, 1);
 }
 
-static void blocking_destroy_waits_for_earlier_destroys_of_children(void **state)
+MOCK_TEST(blocking_destroy_waits_for_earlier_destroys_of_children)
 {
 	atomic_int calls = 0;
 
@@ -68,7 +66,7 @@ static void blocking_destroy_waits_for_earlier_destroys_of_children(void **state
 	assert_int_equal(mock.objects, 0);
 }
 
-static void adapters_stay_until_the_last_instance_closes(void **state)
+MOCK_TEST(adapters_stay_until_the_last_instance_closes)
 {
 	ib_al_handle_t second;
 	ib_ca_handle_t ca;
@@ -90,7 +88,7 @@ static ib_api_status_t AL_API load_then_fail(void)
 	return IB_NOT_FOUND;
 }
 
-static void failed_load_deregisters_what_it_registered(void **state)
+MOCK_TEST(failed_load_deregisters_what_it_registered)
 {
 	close_al();
 	assert_status(ib_ci_open_al(load_then_fail, &f.al), IB_NOT_FOUND);
@@ -98,7 +96,7 @@ static void failed_load_deregisters_what_it_registered(void **state)
 	assert_int_equal(mock.ca.closes, 2);
 }
 
-static void ca_that_was_not_loaded_outlives_the_instances(void **state)
+MOCK_TEST(ca_that_was_not_loaded_outlives_the_instances)
 {
 	struct mock_ca other;
 	ib_ca_handle_t ca;
@@ -117,7 +115,7 @@ static void ca_that_was_not_loaded_outlives_the_instances(void **state)
 	assert_status(ib_open_ca(f.al, 7, NULL, NULL, &ca), IB_INVALID_GUID);
 }
 
-static void registration_refuses_a_bad_ca_and_does_not_close_it(void **state)
+MOCK_TEST(registration_refuses_a_bad_ca_and_does_not_close_it)
 {
 	ib_ci_ops_t ops = mock_ops;
 	struct mock_ca other;
@@ -135,7 +133,7 @@ static void registration_refuses_a_bad_ca_and_does_not_close_it(void **state)
 	assert_int_equal(other.closes + mock.ca.closes, 0);
 }
 
-static void limit_counts_every_handle_and_comes_back(void **state)
+MOCK_TEST(limit_counts_every_handle_and_comes_back)
 {
 	ib_ca_handle_t second = new_ca();
 	ib_pd_handle_t pd = NULL;
@@ -147,23 +145,4 @@ static void limit_counts_every_handle_and_comes_back(void **state)
 	assert_ok(ib_close_ca(second, ib_sync_destroy));
 	for (int i = 1; i < MOCK_MAX_OBJECTS; i++)
 		new_pd(f.ca);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		fixture_test(parent_destroys_children_newest_first),
-		fixture_test(closing_a_ca_destroys_qps_before_their_cqs_and_pd),
-		fixture_test(destroying_a_cq_destroys_only_the_qps_that_use_it),
-		fixture_test(destroy_without_a_callback_finishes_in_the_background),
-		fixture_test(destroy_callback_comes_once_with_the_context),
-		fixture_test(blocking_destroy_waits_for_earlier_destroys_of_children),
-		fixture_test(adapters_stay_until_the_last_instance_closes),
-		fixture_test(failed_load_deregisters_what_it_registered),
-		fixture_test(ca_that_was_not_loaded_outlives_the_instances),
-		fixture_test(registration_refuses_a_bad_ca_and_does_not_close_it),
-		fixture_test(limit_counts_every_handle_and_comes_back),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* The figures of the MAD, SA, CM and plug and play interfaces, as Windows OFED has them. */
 #include "facts.h"
 
-static void connection_constants_have_their_values(void **state)
+BARE_TEST(connection_constants_have_their_values)
 {
 	assert_facts(
 		IS(IB_REQ_PDATA_SIZE, 92), IS(IB_MRA_PDATA_SIZE, 222), IS(IB_REJ_PDATA_SIZE, 148),
@@ -45,7 +45,7 @@ static void connection_constants_have_their_values(void **state)
 		IS(IB_FAILOVER_ACCEPT_ERROR, 2));
 }
 
-static void plug_and_play_constants_have_their_values(void **state)
+BARE_TEST(plug_and_play_constants_have_their_values)
 {
 	assert_facts(IS(IB_PNP_FLAG_REG_SYNC, 0x40000000), IS(IB_PNP_FLAG_REG_COMPLETE, 0x80000000),
 		     IS(IB_PNP_FLAG_MASK, 0xf0000000), IS(IB_PNP_CLASS_MASK, 0xff),
@@ -68,7 +68,7 @@ static void plug_and_play_constants_have_their_values(void **state)
 		     IS(IB_PNP_REG_COMPLETE, 0x80000000));
 }
 
-static void other_constants_have_their_values(void **state)
+BARE_TEST(other_constants_have_their_values)
 {
 	assert_facts(
 		IS(IB_SRQ_MAX_WR, 1), IS(IB_SRQ_LIMIT, 2), IS(IB_MAD_SVC_DEFAULT, 0),
@@ -109,10 +109,9 @@ static void other_constants_have_their_values(void **state)
 		IS(IB_MC_REC_STATE_NON_MEMBER, 2), IS(IB_MC_REC_STATE_SEND_ONLY_NON_MEMBER, 4));
 }
 
-static void records_have_their_sizes(void **state)
+BARE_TEST(records_have_their_sizes)
 {
-	if (sizeof(void *) != 8)
-		skip();
+	skip_unless(sizeof(void *) == 8);
 	assert_facts(
 		SIZE(ib_ioc_info_t, 160), SIZE(ib_srq_attr_t, 12), SIZE(ib_cm_handle_t, 24),
 		SIZE(ib_mad_element_t, 128), SIZE(ib_mcast_rec_t, 32), SIZE(ib_mcast_req_t, 112),
@@ -143,23 +142,10 @@ static void records_have_their_sizes(void **state)
 		SIZE(ib_gmp_t, 264), SIZE(ib_port_counters_t, 40));
 }
 
-static void helpers_read_the_right_bits(void **state)
+BARE_TEST(helpers_read_the_right_bits)
 {
 	assert_int_equal(ib_path_rec_pkt_life(&(ib_path_rec_t){ .pkt_life = 0x92 }), 0x12);
 	assert_true(ib_mad_is_response(&(ib_mad_t){ .method = IB_MAD_METHOD_GET_RESP }));
 	assert_true(ib_mad_is_response(&(ib_mad_t){ .method = IB_MAD_METHOD_TRAP_REPRESS }));
 	assert_false(ib_mad_is_response(&(ib_mad_t){ .method = IB_MAD_METHOD_TRAP }));
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(connection_constants_have_their_values),
-		cmocka_unit_test(plug_and_play_constants_have_their_values),
-		cmocka_unit_test(other_constants_have_their_values),
-		cmocka_unit_test(records_have_their_sizes),
-		cmocka_unit_test(helpers_read_the_right_bits),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

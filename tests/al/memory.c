@@ -45,7 +45,7 @@ static char *page(ib_ca_handle_t ca, size_t index)
 	return address;
 }
 
-static void plain_memory_is_zeroed_and_aligned(void **state)
+MOCK_TEST(plain_memory_is_zeroed_and_aligned)
 {
 	static const char zeros[10000];
 	void *memory;
@@ -61,7 +61,7 @@ static void plain_memory_is_zeroed_and_aligned(void **state)
 	assert_status(ib_free_mem(f.ca, memory), IB_INVALID_PARAMETER);
 }
 
-static void region_keeps_exactly_the_blocks_that_it_touches(void **state)
+MOCK_TEST(region_keeps_exactly_the_blocks_that_it_touches)
 {
 	size_t size = cl_get_pagesize();
 	ib_mr_handle_t mr;
@@ -84,7 +84,7 @@ static void region_keeps_exactly_the_blocks_that_it_touches(void **state)
 	assert_null(memchr(arena.taken, true, PAGES));
 }
 
-static void region_older_than_a_block_does_not_count_for_it(void **state)
+MOCK_TEST(region_older_than_a_block_does_not_count_for_it)
 {
 	ib_mr_handle_t stale;
 	char *memory;
@@ -97,7 +97,7 @@ static void region_older_than_a_block_does_not_count_for_it(void **state)
 	assert_status(ib_free_mem(f.ca, memory), IB_RESOURCE_BUSY);
 }
 
-static void failed_registration_keeps_nothing(void **state)
+MOCK_TEST(failed_registration_keeps_nothing)
 {
 	char *memory;
 
@@ -108,7 +108,7 @@ static void failed_registration_keeps_nothing(void **state)
 	assert_ok(ib_free_mem(f.ca, memory));
 }
 
-static void memory_outlives_its_handle_while_another_has_it_registered(void **state)
+MOCK_TEST(memory_outlives_its_handle_while_another_has_it_registered)
 {
 	ib_ca_handle_t owner;
 	ib_mr_handle_t mr;
@@ -122,17 +122,4 @@ static void memory_outlives_its_handle_while_another_has_it_registered(void **st
 	assert_true(arena.taken[1]);
 	assert_ok(ib_dereg_mr(mr));
 	assert_false(arena.taken[1]);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		fixture_test(plain_memory_is_zeroed_and_aligned),
-		fixture_test(region_keeps_exactly_the_blocks_that_it_touches),
-		fixture_test(region_older_than_a_block_does_not_count_for_it),
-		fixture_test(failed_registration_keeps_nothing),
-		fixture_test(memory_outlives_its_handle_while_another_has_it_registered),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

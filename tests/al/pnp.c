@@ -104,7 +104,7 @@ static void expect(const char *expected)
 
 	for (const char *at = expected; (at = strchr(at, ',')); at++)
 		count++;
-	await(events >= events_checked + count);
+	assert_soon(events >= events_checked + count);
 	assert_string_equal(story, expected);
 	forget();
 }
@@ -115,7 +115,7 @@ static void unplug(void)
 	forget();
 }
 
-static void registration_replays_the_present(void **state)
+MOCK_TEST(registration_replays_the_present)
 {
 	static struct listener ports = { .letter = 'p' };
 	static struct listener cas = { .letter = 'c' };
@@ -129,7 +129,7 @@ static void registration_replays_the_present(void **state)
 	unplug();
 }
 
-static void arrival_goes_to_the_oldest_first_and_removal_to_the_newest(void **state)
+MOCK_TEST(arrival_goes_to_the_oldest_first_and_removal_to_the_newest)
 {
 	static struct listener listeners[] = { { .letter = 'a' },
 					       { .letter = 'c' },
@@ -146,7 +146,7 @@ static void arrival_goes_to_the_oldest_first_and_removal_to_the_newest(void **st
 	       "a1 PORT_DOWN, a1 PORT_REMOVE, a2 PORT_REMOVE, c0 CA_REMOVE");
 }
 
-static void change_gives_the_link_state_then_the_settings(void **state)
+MOCK_TEST(change_gives_the_link_state_then_the_settings)
 {
 	static struct listener listener = { .letter = 'p' };
 
@@ -169,7 +169,7 @@ static void change_gives_the_link_state_then_the_settings(void **state)
 	unplug();
 }
 
-static void refusal_ends_the_news_of_that_port_alone(void **state)
+MOCK_TEST(refusal_ends_the_news_of_that_port_alone)
 {
 	static struct listener listener = { .letter = 'p', .refused = IB_PNP_PORT_INIT };
 
@@ -179,7 +179,7 @@ static void refusal_ends_the_news_of_that_port_alone(void **state)
 	expect("p1 PORT_ADD, p1 PORT_INIT, p2 PORT_ADD, p2 PORT_DOWN, p2 PORT_REMOVE");
 }
 
-static void nothing_follows_deregistration(void **state)
+MOCK_TEST(nothing_follows_deregistration)
 {
 	static struct listener listener = { .letter = 'p' };
 
@@ -209,7 +209,7 @@ static ib_api_status_t AL_API use_ca_while_it_lasts(ib_pnp_rec_t *record)
 	return IB_SUCCESS;
 }
 
-static void callback_may_open_and_close_the_ca(void **state)
+MOCK_TEST(callback_may_open_and_close_the_ca)
 {
 	const ib_pnp_req_t request = { IB_PNP_CA | IB_PNP_FLAG_REG_SYNC, NULL,
 				       use_ca_while_it_lasts };
@@ -224,7 +224,7 @@ static void callback_may_open_and_close_the_ca(void **state)
 	assert_int_equal(other.closes, 1);
 }
 
-static void bad_requests_are_refused(void **state)
+MOCK_TEST(bad_requests_are_refused)
 {
 	ib_pnp_req_t request = { IB_PNP_CA, NULL, NULL };
 	ib_pnp_handle_t handle;
@@ -253,7 +253,7 @@ static ib_api_status_t AL_API enrol_and_drop_another(ib_pnp_rec_t *record)
 	return IB_SUCCESS;
 }
 
-static void callback_may_deregister_one_whose_replay_waits_for_it(void **state)
+MOCK_TEST(callback_may_deregister_one_whose_replay_waits_for_it)
 {
 	const ib_pnp_req_t request = { IB_PNP_CA | IB_PNP_FLAG_REG_SYNC, NULL,
 				       enrol_and_drop_another };
@@ -262,20 +262,4 @@ static void callback_may_deregister_one_whose_replay_waits_for_it(void **state)
 	closing = IB_NOT_DONE;
 	assert_ok(ib_reg_pnp(f.al, &request, &handle));
 	assert_ok(closing);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		fixture_test(registration_replays_the_present),
-		fixture_test(arrival_goes_to_the_oldest_first_and_removal_to_the_newest),
-		fixture_test(change_gives_the_link_state_then_the_settings),
-		fixture_test(refusal_ends_the_news_of_that_port_alone),
-		fixture_test(nothing_follows_deregistration),
-		fixture_test(callback_may_open_and_close_the_ca),
-		fixture_test(bad_requests_are_refused),
-		fixture_test(callback_may_deregister_one_whose_replay_waits_for_it),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

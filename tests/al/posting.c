@@ -1,9 +1,6 @@
 /* What posting lets through to the adapter. */
 #include "fixture.h"
 
-#define RC IB_QPT_RELIABLE_CONN
-#define UD IB_QPT_UNRELIABLE_DGRM
-
 static ib_local_ds_t segments[4] = { { .length = 8 }, { .length = 16 }, { .length = 40 } };
 
 /* Posts a request alone, and at the head of a list, which take different paths and must agree. */
@@ -30,7 +27,7 @@ static ib_send_wr_t request(ib_wr_type_t type, uint32_t count, ib_send_opt_t opt
 	};
 }
 
-static void each_queue_opens_in_its_own_state(void **state)
+MOCK_TEST(each_queue_opens_in_its_own_state)
 {
 	static const ib_qp_state_t states[] = { IB_QPS_RESET, IB_QPS_INIT, IB_QPS_RTR, IB_QPS_RTS,
 						IB_QPS_ERROR };
@@ -45,7 +42,7 @@ static void each_queue_opens_in_its_own_state(void **state)
 	}
 }
 
-static void segments_are_limited_by_operation(void **state)
+MOCK_TEST(segments_are_limited_by_operation)
 {
 	ib_qp_handle_t qp = qp_in(RC, IB_QPS_RTS);
 
@@ -59,7 +56,7 @@ static void segments_are_limited_by_operation(void **state)
 	assert_status(ib_post_recv(qp, &(ib_recv_wr_t){ .num_ds = 1 }, NULL), IB_INVALID_PARAMETER);
 }
 
-static void inline_data_fits_to_the_byte(void **state)
+MOCK_TEST(inline_data_fits_to_the_byte)
 {
 	ib_qp_handle_t qp = qp_in(RC, IB_QPS_RTS);
 	ib_local_ds_t own[] = { { .length = MOCK_MAX_INLINE },
@@ -81,7 +78,7 @@ static void inline_data_fits_to_the_byte(void **state)
 	assert_status(post(qp, wr), IB_INVALID_PARAMETER);
 }
 
-static void options_must_suit_the_operation_and_the_ca(void **state)
+MOCK_TEST(options_must_suit_the_operation_and_the_ca)
 {
 	ib_qp_handle_t qp = qp_in(RC, IB_QPS_RTS);
 
@@ -95,7 +92,7 @@ static void options_must_suit_the_operation_and_the_ca(void **state)
 	assert_ok(post(qp_in(RC, IB_QPS_RTS), request(WR_SEND, 1, IB_SEND_OPT_TX_IP_CSUM)));
 }
 
-static void atomics_need_8_bytes_and_a_ca_that_has_them(void **state)
+MOCK_TEST(atomics_need_8_bytes_and_a_ca_that_has_them)
 {
 	ib_qp_handle_t qp = qp_in(RC, IB_QPS_RTS);
 	ib_send_wr_t wr = request(WR_COMPARE_SWAP, 1, 0);
@@ -115,7 +112,7 @@ static void atomics_need_8_bytes_and_a_ca_that_has_them(void **state)
 	assert_status(post(qp_in(RC, IB_QPS_RTS), request(WR_FETCH_ADD, 1, 0)), IB_INVALID_WR_TYPE);
 }
 
-static void datagram_is_a_send_with_an_address_of_its_pd(void **state)
+MOCK_TEST(datagram_is_a_send_with_an_address_of_its_pd)
 {
 	ib_qp_handle_t qp = qp_in(UD, IB_QPS_RTS);
 	ib_send_wr_t wr = request(WR_SEND, 1, 0);
@@ -131,7 +128,7 @@ static void datagram_is_a_send_with_an_address_of_its_pd(void **state)
 	assert_status(post(qp, wr), IB_INVALID_WR_TYPE);
 }
 
-static void send_list_stops_at_the_first_refusal_of_either_layer(void **state)
+MOCK_TEST(send_list_stops_at_the_first_refusal_of_either_layer)
 {
 	ib_qp_handle_t qp = qp_in(RC, IB_QPS_RTS);
 	ib_send_wr_t list[5] = { 0 };
@@ -150,7 +147,7 @@ static void send_list_stops_at_the_first_refusal_of_either_layer(void **state)
 	assert_status(ib_post_send(qp, &list[4], NULL), IB_INSUFFICIENT_RESOURCES);
 }
 
-static void receive_list_stops_at_the_first_refusal_of_either_layer(void **state)
+MOCK_TEST(receive_list_stops_at_the_first_refusal_of_either_layer)
 {
 	ib_qp_handle_t qp = qp_in(RC, IB_QPS_INIT);
 	ib_recv_wr_t third = { .num_ds = 4, .ds_array = segments };
@@ -166,20 +163,4 @@ static void receive_list_stops_at_the_first_refusal_of_either_layer(void **state
 	assert_status(ib_post_recv(qp, &first, &failed), IB_INSUFFICIENT_RESOURCES);
 	assert_int_equal(mock.qp->recvs, 4);
 	assert_status(ib_post_recv(qp, &third, NULL), IB_INSUFFICIENT_RESOURCES);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		fixture_test(each_queue_opens_in_its_own_state),
-		fixture_test(segments_are_limited_by_operation),
-		fixture_test(inline_data_fits_to_the_byte),
-		fixture_test(options_must_suit_the_operation_and_the_ca),
-		fixture_test(atomics_need_8_bytes_and_a_ca_that_has_them),
-		fixture_test(datagram_is_a_send_with_an_address_of_its_pd),
-		fixture_test(send_list_stops_at_the_first_refusal_of_either_layer),
-		fixture_test(receive_list_stops_at_the_first_refusal_of_either_layer),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -102,9 +102,7 @@ static void child_forked_amid_callbacks_starts_afresh(void **state)
 {
 	ib_cq_handle_t cq = new_cq(rearm, NULL, NULL);
 
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-	skip(); /* their own run-time locks do not survive such a fork */
-#endif
+	skip_unless(!SANITIZED); /* their own run-time locks do not survive such a fork */
 	mock.cq->always_due = true;
 	assert_ok(ib_rearm_cq(cq, FALSE));
 	assert_children_start_afresh();
@@ -124,15 +122,11 @@ static void threads_start_when_needed_and_end_with_the_last_close(void **state)
 
 	mock.cq->always_due = true;
 	assert_ok(ib_rearm_cq(cq, FALSE));
-	await(calls == 1);
+	assert_soon(calls == 1);
 	assert_true(threads_started > before);
 	close_al();
 	/* A joined thread is listed for a moment longer, and ThreadSanitizer has one of its own. */
-#ifdef __SANITIZE_THREAD__
-	await(threads() == 2);
-#else
-	await(threads() == 1);
-#endif
+	assert_soon(threads() <= 1 + THREAD_SANITIZED);
 }
 
 static void callbacks_run_although_no_spare_thread_can_start(void **state)
@@ -144,7 +138,7 @@ static void callbacks_run_although_no_spare_thread_can_start(void **state)
 	threads_fail = true;
 	mock.cq->always_due = true;
 	assert_ok(ib_rearm_cq(cq, FALSE));
-	await(calls == 1);
+	assert_soon(calls == 1);
 	threads_fail = false;
 }
 
@@ -220,6 +214,21 @@ static void failing_each_adapter_call_leaks_nothing(void **state)
 	assert_true(fail_each(&mock.fail_in) >= 25);
 }
 
+static int set_up(void **state)
+{
+	fixture_open();
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	fixture_close();
+	return 0;
+}
+
+#define fixture_test(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+/* Not tests_main(), whose watchdog is a thread: these tests count threads, and fork. */
 int main(void)
 {
 	const struct CMUnitTest tests[] = {

@@ -1,10 +1,7 @@
 /* The QP state rules. */
 #include "fixture.h"
 
-#define RC IB_QPT_RELIABLE_CONN
-#define UD IB_QPT_UNRELIABLE_DGRM
-
-static void every_step_is_allowed_or_refused_as_documented(void **state)
+MOCK_TEST(every_step_is_allowed_or_refused_as_documented)
 {
 	static const ib_qp_state_t states[] = { IB_QPS_RESET, IB_QPS_INIT, IB_QPS_RTR, IB_QPS_RTS,
 						IB_QPS_ERROR };
@@ -23,7 +20,7 @@ static void every_step_is_allowed_or_refused_as_documented(void **state)
 	}
 }
 
-static void query_gives_back_every_setting_until_a_reset(void **state)
+MOCK_TEST(query_gives_back_every_setting_until_a_reset)
 {
 	ib_qp_handle_t qp = qp_in(RC, IB_QPS_RTS);
 	ib_qp_attr_t attr = query_qp(qp);
@@ -52,7 +49,7 @@ static void query_gives_back_every_setting_until_a_reset(void **state)
 	assert_int_equal(mock.qp->attr.port_num, 0);
 }
 
-static void only_options_that_suit_the_step_and_type_count(void **state)
+MOCK_TEST(only_options_that_suit_the_step_and_type_count)
 {
 	ib_qp_mod_t mod = step_to(IB_QPS_RTS);
 
@@ -86,7 +83,7 @@ static ib_api_status_t refusal(const ib_qp_mod_t *mod)
 		assert_status(refusal(&mod), status);                                              \
 	} while (0)
 
-static void setting_out_of_range_is_refused_and_changes_nothing(void **state)
+MOCK_TEST(setting_out_of_range_is_refused_and_changes_nothing)
 {
 	assert_step_refused(IB_QPS_INIT, init.primary_port, 0, IB_INVALID_PORT);
 	assert_step_refused(IB_QPS_INIT, init.primary_port, MOCK_PORTS + 1, IB_INVALID_PORT);
@@ -108,7 +105,7 @@ static void setting_out_of_range_is_refused_and_changes_nothing(void **state)
 	assert_step_refused(IB_QPS_RTS, rts.init_depth, MOCK_MAX_READS + 1, IB_INVALID_SETTING);
 }
 
-static void psn_keeps_its_low_24_bits(void **state)
+MOCK_TEST(psn_keeps_its_low_24_bits)
 {
 	ib_qp_mod_t mod = step_to(IB_QPS_RTS);
 
@@ -117,7 +114,7 @@ static void psn_keeps_its_low_24_bits(void **state)
 	assert_int_equal(mock.qp->attr.sq_psn, CL_HTON32(0x345678));
 }
 
-static void step_that_the_adapter_fails_changes_nothing(void **state)
+MOCK_TEST(step_that_the_adapter_fails_changes_nothing)
 {
 	ib_qp_handle_t qp = qp_in(RC, IB_QPS_RTR);
 
@@ -127,7 +124,7 @@ static void step_that_the_adapter_fails_changes_nothing(void **state)
 	assert_status(ib_post_send(qp, &(ib_send_wr_t){ 0 }, NULL), IB_INVALID_QP_STATE);
 }
 
-static void rules_follow_the_state_that_the_device_is_in(void **state)
+MOCK_TEST(rules_follow_the_state_that_the_device_is_in)
 {
 	ib_qp_handle_t qp = qp_in(RC, IB_QPS_RTR);
 
@@ -141,7 +138,7 @@ static void rules_follow_the_state_that_the_device_is_in(void **state)
 	assert_ok(try_step(qp, IB_QPS_RTS));
 }
 
-static void datagram_service_goes_to_rts_or_changes_nothing(void **state)
+MOCK_TEST(datagram_service_goes_to_rts_or_changes_nothing)
 {
 	ib_dgrm_info_t info = { .port_guid = MOCK_GUID, .qkey = 5, .pkey_index = MOCK_PKEYS };
 	ib_qp_handle_t qp = qp_in(UD, IB_QPS_ERROR);
@@ -159,20 +156,4 @@ static void datagram_service_goes_to_rts_or_changes_nothing(void **state)
 	assert_int_equal(attr.primary_port, 2);
 	assert_int_equal(attr.qkey, 5);
 	assert_int_equal(attr.pkey_index, 1);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		fixture_test(every_step_is_allowed_or_refused_as_documented),
-		fixture_test(query_gives_back_every_setting_until_a_reset),
-		fixture_test(only_options_that_suit_the_step_and_type_count),
-		fixture_test(setting_out_of_range_is_refused_and_changes_nothing),
-		fixture_test(psn_keeps_its_low_24_bits),
-		fixture_test(step_that_the_adapter_fails_changes_nothing),
-		fixture_test(rules_follow_the_state_that_the_device_is_in),
-		fixture_test(datagram_service_goes_to_rts_or_changes_nothing),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

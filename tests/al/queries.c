@@ -1,7 +1,7 @@
 /* Finding CAs and ports, and the block of attributes. */
 #include "fixture.h"
 
-static void guid_list_follows_the_size_protocol(void **state)
+MOCK_TEST(guid_list_follows_the_size_protocol)
 {
 	ib_net64_t guids[2] = { 0 };
 	size_t count = 99;
@@ -47,7 +47,7 @@ static void assert_whole(const ib_ca_attr_t *attr)
 	}
 }
 
-static void attributes_are_one_block_that_can_be_copied(void **state)
+MOCK_TEST(attributes_are_one_block_that_can_be_copied)
 {
 	uint32_t size = 0, short_size;
 	ib_ca_attr_t *attr, *copy;
@@ -68,7 +68,7 @@ static void attributes_are_one_block_that_can_be_copied(void **state)
 	test_free(copy);
 }
 
-static void unknown_guid_is_refused(void **state)
+MOCK_TEST(unknown_guid_is_refused)
 {
 	uint32_t size = 0;
 	ib_ca_info_t info;
@@ -79,7 +79,7 @@ static void unknown_guid_is_refused(void **state)
 	assert_string_equal(info.adapter, "mock");
 }
 
-static void gid_finds_its_port_and_ca(void **state)
+MOCK_TEST(gid_finds_its_port_and_ca)
 {
 	ib_gid_t gid = { 0 };
 	ib_net64_t guid;
@@ -94,7 +94,7 @@ static void gid_finds_its_port_and_ca(void **state)
 	assert_int_equal(guid, MOCK_PORT_GUID(MOCK_GUID, 2));
 }
 
-static void index_counts_over_all_cas(void **state)
+MOCK_TEST(index_counts_over_all_cas)
 {
 	static struct mock_ca other;
 	ib_net64_t guid;
@@ -115,7 +115,7 @@ static void index_counts_over_all_cas(void **state)
 	ib_ci_deregister_ca(&other.ci);
 }
 
-static void failed_ca_hides_no_other(void **state)
+MOCK_TEST(failed_ca_hides_no_other)
 {
 	static struct mock_ca other;
 	ib_net64_t guid;
@@ -134,18 +134,4 @@ static void failed_ca_hides_no_other(void **state)
 	mock.fail_in = 1;
 	assert_status(ib_get_guid(f.al, 0, IB_PNP_PORT, 0, &guid), IB_ERROR);
 	ib_ci_deregister_ca(&other.ci);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		fixture_test(guid_list_follows_the_size_protocol),
-		fixture_test(attributes_are_one_block_that_can_be_copied),
-		fixture_test(unknown_guid_is_refused),
-		fixture_test(gid_finds_its_port_and_ca),
-		fixture_test(index_counts_over_all_cas),
-		fixture_test(failed_ca_hides_no_other),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* The calls that exist only so that programs link, and one that is another's alias. */
 #include "fixture.h"
 
-static void io_controller_calls_are_refused(void **state)
+MOCK_TEST(io_controller_calls_are_refused)
 {
 	ib_ioc_handle_t h_ioc = NULL;
 	ib_svc_handle_t h_svc = NULL;
@@ -14,7 +14,7 @@ static void io_controller_calls_are_refused(void **state)
 	assert_status(ib_reject_ioc(f.al, NULL), IB_UNSUPPORTED);
 }
 
-static void physical_and_shmid_registration_is_refused(void **state)
+MOCK_TEST(physical_and_shmid_registration_is_refused)
 {
 	const ib_mr_create_t region = { .vaddr = f.buffer, .length = sizeof(f.buffer) };
 	const ib_phys_create_t pages = { 0 };
@@ -30,7 +30,7 @@ static void physical_and_shmid_registration_is_refused(void **state)
 		      IB_UNSUPPORTED);
 }
 
-static void a_tagged_instance_is_an_ordinary_one(void **state)
+MOCK_TEST(a_tagged_instance_is_an_ordinary_one)
 {
 	wchar_t tag[] = L"tag";
 	ib_al_handle_t h_al;
@@ -40,15 +40,4 @@ static void a_tagged_instance_is_an_ordinary_one(void **state)
 	assert_status(ib_get_ca_guids(h_al, NULL, &count), IB_INSUFFICIENT_MEMORY);
 	assert_int_equal(count, 1);
 	assert_ok(ib_close_al(h_al));
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		fixture_test(io_controller_calls_are_refused),
-		fixture_test(physical_and_shmid_registration_is_refused),
-		fixture_test(a_tagged_instance_is_an_ordinary_one),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,15 +1,9 @@
 ibal_support(core_harness SOURCES harness.c packet.c LIBRARIES cmocka)
 
-ibal_test(complib INTERNAL SOURCES complib.c)
-ibal_test(threads INTERNAL SOURCES threads.c)
-ibal_test(waiting INTERNAL SOURCES waiting.c)
-ibal_test(checksum INTERNAL SOURCES checksum.c LIBRARIES core_harness)
-ibal_test(offload_cases INTERNAL SOURCES offload_cases.c LIBRARIES core_harness)
-ibal_test(offload_properties INTERNAL SOURCES offload_properties.c LIBRARIES core_harness)
-
-if(NOT WIN32)
-	ibal_test(linux INTERNAL SOURCES linux.c)
-endif()
+ibal_test(complib INTERNAL LIBRARIES test_fixture SOURCES
+	complib.c main.c threads.c waiting.c $<$<NOT:$<BOOL:${WIN32}>>:linux.c>)
+ibal_test(checksum INTERNAL LIBRARIES core_harness test_fixture SOURCES
+	checksum.c main.c offload_cases.c offload_properties.c)
 
 if(NOT CMAKE_CROSSCOMPILING AND NOT IBAL_SANITIZE)
 	add_executable(core_write_capture write_capture.c)

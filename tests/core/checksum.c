@@ -2,19 +2,13 @@
 #include "checksum.h"
 #include "cpu.h"
 #include "harness.h"
+#include "runner.h"
 
 #include <complib/cl_byteswap.h>
 
 static bool runs_here(const struct checksum_variant *variant)
 {
 	return !(variant->needs & ~cpu_features());
-}
-
-static const struct checksum_variant *variant_or_skip(void **state)
-{
-	if (!runs_here(*state))
-		skip();
-	return *state;
 }
 
 static void expect_sum(checksum_fn *add, const uint8_t *data, size_t length, uint16_t naive)
@@ -55,7 +49,7 @@ static void check_that_no_carry_is_lost(checksum_fn *add)
 	static const uint8_t fills[] = { 0x00, 0x7f, 0x80, 0xfe, 0xff };
 	uint8_t *memory = guarded_memory();
 
-	for (size_t i = 0; i < COUNT(fills); i++) {
+	for (size_t i = 0; i < COUNT_OF(fills); i++) {
 		uint16_t naive;
 
 		memset(memory, fills[i], CHECKSUM_CHUNK + 64);
@@ -65,13 +59,19 @@ static void check_that_no_carry_is_lost(checksum_fn *add)
 	}
 }
 
-static void variant_agrees_with_the_naive_sum(void **state)
+BARE_TEST(each_variant_agrees_with_the_naive_sum)
 {
-	checksum_fn *add = variant_or_skip(state)->add;
+	for (size_t i = 0; i < checksum_variant_count; i++) {
+		const struct checksum_variant *variant = &checksum_variants[i];
 
-	check_every_length_and_alignment(add);
-	check_next_to_a_guard_page(add);
-	check_that_no_carry_is_lost(add);
+		print_message("%s%s\n", variant->name,
+			      runs_here(variant) ? "" : " cannot run here");
+		if (!runs_here(variant))
+			continue;
+		check_every_length_and_alignment(variant->add);
+		check_next_to_a_guard_page(variant->add);
+		check_that_no_carry_is_lost(variant->add);
+	}
 }
 
 static uint64_t add_any_length(const uint8_t *data, size_t length, uint64_t sum)
@@ -79,19 +79,19 @@ static uint64_t add_any_length(const uint8_t *data, size_t length, uint64_t sum)
 	return checksum_add(data, length, sum);
 }
 
-static void data_longer_than_a_chunk_is_summed_whole(void **state)
+BARE_TEST(data_longer_than_a_chunk_is_summed_whole)
 {
 	static const size_t lengths[] = { CHECKSUM_CHUNK + 1, 2 * CHECKSUM_CHUNK,
 					  GUARDED_SIZE - 1 };
 	uint8_t *memory = guarded_memory();
 
 	random_bytes(memory, GUARDED_SIZE);
-	for (size_t i = 0; i < COUNT(lengths); i++)
+	for (size_t i = 0; i < COUNT_OF(lengths); i++)
 		expect_sum(add_any_length, memory + 1, lengths[i],
 			   naive_sum(memory + 1, lengths[i], 0));
 }
 
-static void the_fastest_variant_that_runs_is_chosen(void **state)
+BARE_TEST(the_fastest_variant_that_runs_is_chosen)
 {
 	const struct checksum_variant *fastest = checksum_variants;
 
@@ -101,7 +101,7 @@ static void the_fastest_variant_that_runs_is_chosen(void **state)
 	assert_true(checksum_best == fastest->add);
 }
 
-static void features_are_those_that_the_compiler_finds(void **state)
+BARE_TEST(features_are_those_that_the_compiler_finds)
 {
 #if CPU_MAY_USE_AVX
 	bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
@@ -120,7 +120,7 @@ static void expect_folding(uint64_t sum)
 	assert_int_equal(checksum_field(sum), (65535 - sum % 65535) % 65535);
 }
 
-static void sums_fold_modulo_65535(void **state)
+BARE_TEST(sums_fold_modulo_65535)
 {
 	for (uint64_t step = 1; step < 140000; step++) {
 		expect_folding(step);
@@ -128,26 +128,4 @@ static void sums_fold_modulo_65535(void **state)
 		expect_folding(0 - step);
 		expect_folding((uint64_t)random_below(UINT32_MAX) << 32 | step);
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(data_longer_than_a_chunk_is_summed_whole),
-		cmocka_unit_test(the_fastest_variant_that_runs_is_chosen),
-		cmocka_unit_test(features_are_those_that_the_compiler_finds),
-		cmocka_unit_test(sums_fold_modulo_65535),
-	};
-	int failures = cmocka_run_group_tests(tests, NULL, NULL);
-
-	for (size_t i = 0; i < checksum_variant_count; i++) {
-		const struct CMUnitTest each[] = {
-			cmocka_unit_test_prestate(variant_agrees_with_the_naive_sum,
-						  (void *)&checksum_variants[i]),
-		};
-
-		print_message("%s:\n", checksum_variants[i].name);
-		failures += cmocka_run_group_tests(each, NULL, NULL);
-	}
-	return failures;
 }

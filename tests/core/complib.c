@@ -1,7 +1,7 @@
 /* The parts of complib that involve no second thread. */
 #define DBG 1
-#include "harness.h"
 #include "os.h"
+#include "runner.h"
 
 #include <complib/comp_lib.h>
 
@@ -27,7 +27,7 @@ _Static_assert(ROUNDUP(0, 3) == 0 && ROUNDUP(7, 3) == 9 && ROUNDUP(4 + 5, 1 + 2)
 _Static_assert(MIN(-1, 2) == -1 && MAX(-1, 2) == 2, "order");
 _Static_assert(CL_TIMEOUT == 12 && CL_STATUS_COUNT == 22, "the values that programs store");
 
-static void network_order_puts_the_high_byte_first(void **state)
+BARE_TEST(network_order_puts_the_high_byte_first)
 {
 	net16_t two = cl_hton16(0x0102);
 	net32_t four = cl_hton32(0x01020304);
@@ -41,7 +41,7 @@ static void network_order_puts_the_high_byte_first(void **state)
 	assert_int_equal(cl_ntoh64(eight), 0x0102030405060708);
 }
 
-static void every_status_has_a_name(void **state)
+BARE_TEST(every_status_has_a_name)
 {
 	for (int status = 0; status < CL_STATUS_COUNT; status++)
 		assert_memory_equal(CL_STATUS_MSG(status), "CL_", 3);
@@ -50,7 +50,7 @@ static void every_status_has_a_name(void **state)
 	assert_string_equal(CL_STATUS_MSG(-1), "unknown status");
 }
 
-static void memory_is_zeroed_filled_copied_and_compared(void **state)
+BARE_TEST(memory_is_zeroed_filled_copied_and_compared)
 {
 	char *block = cl_zalloc(6);
 
@@ -64,7 +64,7 @@ static void memory_is_zeroed_filled_copied_and_compared(void **state)
 	cl_free(NULL);
 }
 
-static void pages_and_lines_are_aligned_and_zeroed(void **state)
+BARE_TEST(pages_and_lines_are_aligned_and_zeroed)
 {
 	static const uint8_t zeros[5000];
 
@@ -88,7 +88,7 @@ static uint8_t value_of(const cl_list_item_t *item)
 	return PARENT_STRUCT(item, const struct record, item)->value;
 }
 
-static void a_list_keeps_its_order(void **state)
+BARE_TEST(a_list_keeps_its_order)
 {
 	struct record records[] = {
 		{ .value = 0 }, { .value = 1 }, { .value = 2 }, { .value = 3 }
@@ -111,7 +111,7 @@ static void a_list_keeps_its_order(void **state)
 	assert_true(cl_is_qlist_empty(&list));
 }
 
-static void an_empty_list_gives_its_end_marker(void **state)
+BARE_TEST(an_empty_list_gives_its_end_marker)
 {
 	cl_qlist_t list;
 
@@ -122,7 +122,7 @@ static void an_empty_list_gives_its_end_marker(void **state)
 	assert_int_equal(cl_qlist_count(&list), 0);
 }
 
-static void both_clocks_count_a_pause(void **state)
+BARE_TEST(both_clocks_count_a_pause)
 {
 	uint64_t stamp = cl_get_time_stamp();
 	uint64_t ticks = cl_get_tick_count();
@@ -134,7 +134,7 @@ static void both_clocks_count_a_pause(void **state)
 	assert_in_range(cl_get_time_stamp() - stamp, 15000, 10000000);
 }
 
-static void a_trace_needs_all_its_bits_or_the_error_bit(void **state)
+BARE_TEST(a_trace_needs_all_its_bits_or_the_error_bit)
 {
 	int printed = 0;
 
@@ -143,20 +143,4 @@ static void a_trace_needs_all_its_bits_or_the_error_bit(void **state)
 	CL_PRINT(CL_DBG_ERROR | 2, CL_DBG_ERROR, ("%.0s", (printed |= 4, "")));
 	CL_TRACE_EXIT(CL_DBG_ERROR, CL_DBG_DISABLE, ("%.0s", (printed |= 8, "")));
 	assert_int_equal(printed, 2 | 4);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(network_order_puts_the_high_byte_first),
-		cmocka_unit_test(every_status_has_a_name),
-		cmocka_unit_test(memory_is_zeroed_filled_copied_and_compared),
-		cmocka_unit_test(pages_and_lines_are_aligned_and_zeroed),
-		cmocka_unit_test(a_list_keeps_its_order),
-		cmocka_unit_test(an_empty_list_gives_its_end_marker),
-		cmocka_unit_test(both_clocks_count_a_pause),
-		cmocka_unit_test(a_trace_needs_all_its_bits_or_the_error_bit),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* What the tests of this folder share: CMocka, seeded randomness and guarded memory. */
+/* What the tests of checksums share: CMocka, seeded randomness and guarded memory. */
 #pragma once
 
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 /* What the Linux back end promises beyond complib's portable rules. */
-#include "harness.h"
 #include "log.h"
 #include "os.h"
+#include "waiting.h"
 
 #include <complib/comp_lib.h>
 #include <errno.h>
@@ -29,7 +29,7 @@ static int status_of(pid_t child)
 	return status;
 }
 
-static void the_descriptor_is_readable_while_signalled(void **state)
+BARE_TEST(the_descriptor_is_readable_while_signalled)
 {
 	cl_waitobj_handle_t waitobj;
 	int fd;
@@ -47,7 +47,7 @@ static void the_descriptor_is_readable_while_signalled(void **state)
 	assert_int_equal(cl_waitobj_get_fd(NULL), -1);
 }
 
-static void another_process_signals_through_the_descriptor(void **state)
+BARE_TEST(another_process_signals_through_the_descriptor)
 {
 	cl_waitobj_handle_t waitobj;
 	pid_t child;
@@ -61,7 +61,7 @@ static void another_process_signals_through_the_descriptor(void **state)
 	cl_waitobj_destroy(waitobj);
 }
 
-static void a_forked_child_has_its_own_id_and_can_fence(void **state)
+BARE_TEST(a_forked_child_has_its_own_id_and_can_fence)
 {
 	uint32_t parent = cl_os_process_id();
 	pid_t child = fork();
@@ -87,7 +87,7 @@ static void CL_API describe_self(void *context)
 	pthread_sigmask(SIG_BLOCK, NULL, &portrait->blocked);
 }
 
-static void threads_are_named_and_take_no_signal_but_faults(void **state)
+BARE_TEST(threads_are_named_and_take_no_signal_but_faults)
 {
 	struct portrait started = { 0 }, starter;
 	cl_thread_t thread;
@@ -105,12 +105,7 @@ static void threads_are_named_and_take_no_signal_but_faults(void **state)
 /* Looks inside the event, since nothing public tells that a thread has begun to wait. */
 static void await_waiters(cl_event_t *event, uint32_t count)
 {
-	uint64_t deadline = cl_get_time_stamp() + 10000000;
-
-	while ((__atomic_load_n(&event->state, __ATOMIC_RELAXED) & 0xffff) / 2 != count) {
-		assert_true(cl_get_time_stamp() < deadline);
-		cl_os_yield();
-	}
+	assert_soon((__atomic_load_n(&event->state, __ATOMIC_RELAXED) & 0xffff) / 2 == count);
 }
 
 static atomic32_t released;
@@ -121,7 +116,7 @@ static void CL_API wait_for_event(void *event)
 		cl_atomic_inc(&released);
 }
 
-static void a_signal_releases_its_waiter_before_the_next_call(void **state)
+BARE_TEST(a_signal_releases_its_waiter_before_the_next_call)
 {
 	for (int manual = 0; manual < 2; manual++) {
 		cl_thread_t threads[2];
@@ -175,7 +170,7 @@ static void log_under_each_setting(void)
 	_exit(errno != EDOM);
 }
 
-static void the_log_is_silent_unless_asked_for(void **state)
+BARE_TEST(the_log_is_silent_unless_asked_for)
 {
 	char text[100];
 
@@ -189,26 +184,11 @@ static void fail_an_assertion(void)
 	cl_assert_failed("a == b", "file.c", 7);
 }
 
-static void a_failed_assertion_says_where_and_aborts(void **state)
+BARE_TEST(a_failed_assertion_says_where_and_aborts)
 {
 	char text[100];
 	int status = capture_stderr(fail_an_assertion, text, sizeof(text));
 
 	assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
 	assert_string_equal(text, "file.c:7: assertion failed: a == b\n");
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_descriptor_is_readable_while_signalled),
-		cmocka_unit_test(another_process_signals_through_the_descriptor),
-		cmocka_unit_test(a_forked_child_has_its_own_id_and_can_fence),
-		cmocka_unit_test(threads_are_named_and_take_no_signal_but_faults),
-		cmocka_unit_test(a_signal_releases_its_waiter_before_the_next_call),
-		cmocka_unit_test(the_log_is_silent_unless_asked_for),
-		cmocka_unit_test(a_failed_assertion_says_where_and_aborts),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* Checksum offload on packets built for one rule each. */
 #include "ip_offload.h"
 #include "packet.h"
+#include "runner.h"
 
 #include <iba/ib_csum.h>
 
@@ -40,7 +41,7 @@ static void expect_fill_restores_the_segment(const struct packet *packet)
 	assert_memory_equal(copy, packet->bytes, packet->length);
 }
 
-static void other_types_and_versions_are_left_alone(void **state)
+BARE_TEST(other_types_and_versions_are_left_alone)
 {
 	for (int ipv6 = 0; ipv6 < 2; ipv6++) {
 		struct packet *packet = plain(ipv6, UDP, 50);
@@ -56,13 +57,13 @@ static void other_types_and_versions_are_left_alone(void **state)
 	}
 }
 
-static void other_protocols_get_only_the_header_verdict(void **state)
+BARE_TEST(other_protocols_get_only_the_header_verdict)
 {
 	expect(plain(false, ICMP, 40), IP_GOOD);
 	expect_fill_changes_nothing(plain(false, ICMP, 40));
 }
 
-static void a_bad_header_does_not_hide_the_transport_verdict(void **state)
+BARE_TEST(a_bad_header_does_not_hide_the_transport_verdict)
 {
 	struct packet *packet = plain(false, TCP, 40);
 
@@ -72,7 +73,7 @@ static void a_bad_header_does_not_hide_the_transport_verdict(void **state)
 	expect(packet, IP_BAD | TCP_BAD);
 }
 
-static void a_header_length_under_20_is_not_judged(void **state)
+BARE_TEST(a_header_length_under_20_is_not_judged)
 {
 	struct packet *packet = plain(false, TCP, 40);
 
@@ -81,7 +82,7 @@ static void a_header_length_under_20_is_not_judged(void **state)
 	expect_fill_changes_nothing(packet);
 }
 
-static void a_zero_udp_checksum_is_absent_on_ipv4_and_bad_on_ipv6(void **state)
+BARE_TEST(a_zero_udp_checksum_is_absent_on_ipv4_and_bad_on_ipv6)
 {
 	for (int ipv6 = 0; ipv6 < 2; ipv6++) {
 		struct packet *packet = plain(ipv6, UDP, 40);
@@ -104,7 +105,7 @@ static struct packet *with_checksum_zero(bool ipv6, uint8_t protocol)
 	return packet;
 }
 
-static void udp_writes_a_zero_checksum_as_all_ones(void **state)
+BARE_TEST(udp_writes_a_zero_checksum_as_all_ones)
 {
 	for (int ipv6 = 0; ipv6 < 2; ipv6++) {
 		struct packet *packet = with_checksum_zero(ipv6, UDP);
@@ -117,7 +118,7 @@ static void udp_writes_a_zero_checksum_as_all_ones(void **state)
 	}
 }
 
-static void tcp_writes_zero_and_accepts_both_zeros(void **state)
+BARE_TEST(tcp_writes_zero_and_accepts_both_zeros)
 {
 	struct packet *packet = with_checksum_zero(true, TCP);
 
@@ -128,7 +129,7 @@ static void tcp_writes_zero_and_accepts_both_zeros(void **state)
 	expect(packet, TCP_GOOD);
 }
 
-static void udp_covers_only_the_length_that_it_states(void **state)
+BARE_TEST(udp_covers_only_the_length_that_it_states)
 {
 	for (int ipv6 = 0; ipv6 < 2; ipv6++) {
 		struct packet *packet = plain(ipv6, UDP, 100);
@@ -140,11 +141,11 @@ static void udp_covers_only_the_length_that_it_states(void **state)
 	}
 }
 
-static void an_impossible_udp_length_is_not_judged(void **state)
+BARE_TEST(an_impossible_udp_length_is_not_judged)
 {
 	static const size_t lengths[] = { 0, 7, 109, 0xffff };
 
-	for (size_t i = 0; i < COUNT(lengths); i++) {
+	for (size_t i = 0; i < COUNT_OF(lengths); i++) {
 		struct packet *packet = plain(false, UDP, 100);
 
 		append(packet, 10);
@@ -154,11 +155,11 @@ static void an_impossible_udp_length_is_not_judged(void **state)
 	}
 }
 
-static void a_total_length_that_leaves_no_whole_segment_is_not_judged(void **state)
+BARE_TEST(a_total_length_that_leaves_no_whole_segment_is_not_judged)
 {
 	static const size_t lengths[] = { 0, 19, 20, 39, 141 };
 
-	for (size_t i = 0; i < COUNT(lengths); i++) {
+	for (size_t i = 0; i < COUNT_OF(lengths); i++) {
 		struct packet *packet = plain(false, TCP, 100);
 
 		put_be16(packet->bytes + IP_AT + 2, lengths[i]);
@@ -168,7 +169,7 @@ static void a_total_length_that_leaves_no_whole_segment_is_not_judged(void **sta
 	}
 }
 
-static void no_fragment_gets_a_transport_verdict(void **state)
+BARE_TEST(no_fragment_gets_a_transport_verdict)
 {
 	for (int kind = 0; kind < 6; kind++) {
 		struct packet *packet = kind % 2 ? start_ipv6() : start_ipv4();
@@ -181,7 +182,7 @@ static void no_fragment_gets_a_transport_verdict(void **state)
 	}
 }
 
-static void a_broken_or_ended_option_list_hides_no_verdict(void **state)
+BARE_TEST(a_broken_or_ended_option_list_hides_no_verdict)
 {
 	static const uint8_t lists[][12] = {
 		{ 68, 0, 0, 0, 131, 7, 4, 1, 2, 3, 4 },
@@ -191,7 +192,7 @@ static void a_broken_or_ended_option_list_hides_no_verdict(void **state)
 		{ 0, 2, 131, 7, 4, 1, 2, 3, 4 },
 	};
 
-	for (size_t i = 0; i < COUNT(lists); i++) {
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
 		struct packet *packet = start_ipv4();
 
 		add_option(packet, lists[i], sizeof(lists[i]));
@@ -201,11 +202,11 @@ static void a_broken_or_ended_option_list_hides_no_verdict(void **state)
 	}
 }
 
-static void an_unknown_route_is_judged_only_at_its_end(void **state)
+BARE_TEST(an_unknown_route_is_judged_only_at_its_end)
 {
 	static const uint8_t types[] = { 1, 5, 6, 253 };
 
-	for (size_t i = 0; i < 2 * COUNT(types); i++) {
+	for (size_t i = 0; i < 2 * COUNT_OF(types); i++) {
 		struct packet *packet = start_ipv6();
 
 		add_ipv6_route(packet, types[i / 2], 2, i % 2);
@@ -214,7 +215,7 @@ static void an_unknown_route_is_judged_only_at_its_end(void **state)
 	}
 }
 
-static void a_route_without_its_last_address_is_not_judged(void **state)
+BARE_TEST(a_route_without_its_last_address_is_not_judged)
 {
 	for (uint8_t type = 0; type < 10; type++) {
 		struct packet *packet = start_ipv6();
@@ -225,7 +226,7 @@ static void a_route_without_its_last_address_is_not_judged(void **state)
 	}
 }
 
-static void a_segment_list_may_be_followed_by_other_data(void **state)
+BARE_TEST(a_segment_list_may_be_followed_by_other_data)
 {
 	struct packet *packet = start_ipv6();
 
@@ -243,7 +244,7 @@ static struct packet *jumbogram(uint8_t protocol, size_t data)
 	return packet;
 }
 
-static void jumbograms_are_judged_and_filled(void **state)
+BARE_TEST(jumbograms_are_judged_and_filled)
 {
 	for (int i = 0; i < 4; i++) {
 		struct packet *packet = jumbogram(i % 2 ? TCP : UDP, i < 2 ? 65600 : 300001);
@@ -264,7 +265,7 @@ static uint8_t settle(ib_wc_t *wc, const struct packet *packet)
 	return wc->csum_ok;
 }
 
-static void settling_writes_the_verdict_in_both_places_and_nothing_else(void **state)
+BARE_TEST(settling_writes_the_verdict_in_both_places_and_nothing_else)
 {
 	ib_wc_t wc = { .wc_type = IB_WC_RECV,
 		       .valid = IB_WC_VALID_RECV_OPT,
@@ -279,7 +280,7 @@ static void settling_writes_the_verdict_in_both_places_and_nothing_else(void **s
 	assert_memory_equal(&wc, &expected, sizeof(wc));
 }
 
-static void settling_keeps_what_the_adapter_found(void **state)
+BARE_TEST(settling_keeps_what_the_adapter_found)
 {
 	struct packet *packet = plain(false, TCP, 30);
 	ib_wc_t header_known = { .wc_type = IB_WC_RECV, .csum_ok = IP_GOOD };
@@ -290,7 +291,7 @@ static void settling_keeps_what_the_adapter_found(void **state)
 	assert_int_equal(settle(&segment_known, packet), IP_BAD | TCP_GOOD);
 }
 
-static void settling_ignores_all_but_successful_receives(void **state)
+BARE_TEST(settling_ignores_all_but_successful_receives)
 {
 	struct packet *packet = plain(false, TCP, 30);
 	ib_wc_t failed = { .wc_type = IB_WC_RECV, .status = IB_WCS_LOCAL_LEN_ERR };
@@ -310,7 +311,7 @@ static uint8_t settle_all_called_good(const struct packet *packet)
 		      packet);
 }
 
-static void settling_keeps_no_answer_for_a_checksum_that_the_packet_lacks(void **state)
+BARE_TEST(settling_keeps_no_answer_for_a_checksum_that_the_packet_lacks)
 {
 	struct packet *packet = start_ipv4();
 
@@ -324,32 +325,4 @@ static void settling_keeps_no_answer_for_a_checksum_that_the_packet_lacks(void *
 	assert_int_equal(settle_all_called_good(packet), TCP_GOOD);
 	put_be16(packet->bytes, 0x0806);
 	assert_int_equal(settle_all_called_good(packet), 0);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(other_types_and_versions_are_left_alone),
-		cmocka_unit_test(other_protocols_get_only_the_header_verdict),
-		cmocka_unit_test(a_bad_header_does_not_hide_the_transport_verdict),
-		cmocka_unit_test(a_header_length_under_20_is_not_judged),
-		cmocka_unit_test(a_zero_udp_checksum_is_absent_on_ipv4_and_bad_on_ipv6),
-		cmocka_unit_test(udp_writes_a_zero_checksum_as_all_ones),
-		cmocka_unit_test(tcp_writes_zero_and_accepts_both_zeros),
-		cmocka_unit_test(udp_covers_only_the_length_that_it_states),
-		cmocka_unit_test(an_impossible_udp_length_is_not_judged),
-		cmocka_unit_test(a_total_length_that_leaves_no_whole_segment_is_not_judged),
-		cmocka_unit_test(no_fragment_gets_a_transport_verdict),
-		cmocka_unit_test(a_broken_or_ended_option_list_hides_no_verdict),
-		cmocka_unit_test(an_unknown_route_is_judged_only_at_its_end),
-		cmocka_unit_test(a_route_without_its_last_address_is_not_judged),
-		cmocka_unit_test(a_segment_list_may_be_followed_by_other_data),
-		cmocka_unit_test(jumbograms_are_judged_and_filled),
-		cmocka_unit_test(settling_writes_the_verdict_in_both_places_and_nothing_else),
-		cmocka_unit_test(settling_keeps_what_the_adapter_found),
-		cmocka_unit_test(settling_ignores_all_but_successful_receives),
-		cmocka_unit_test(settling_keeps_no_answer_for_a_checksum_that_the_packet_lacks),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* What checksum offload must do for any packet, tried on seeded random ones. */
 #include "ip_offload.h"
 #include "packet.h"
+#include "runner.h"
 
 #include <iba/ib_csum.h>
 
@@ -26,7 +27,7 @@ static size_t flip_a_bit(struct packet *packet, size_t from, size_t to)
 	return at;
 }
 
-static void valid_packets_are_good_whatever_follows_them(void **state)
+BARE_TEST(valid_packets_are_good_whatever_follows_them)
 {
 	for (int round = 0; round < ROUNDS; round++) {
 		struct packet *packet = random_packet();
@@ -37,7 +38,7 @@ static void valid_packets_are_good_whatever_follows_them(void **state)
 	}
 }
 
-static void a_flipped_bit_in_a_segment_is_bad(void **state)
+BARE_TEST(a_flipped_bit_in_a_segment_is_bad)
 {
 	for (int round = 0; round < ROUNDS; round++) {
 		struct packet *packet = random_packet();
@@ -54,7 +55,7 @@ static void a_flipped_bit_in_a_segment_is_bad(void **state)
 	}
 }
 
-static void a_flipped_bit_in_an_ipv4_header_is_bad(void **state)
+BARE_TEST(a_flipped_bit_in_an_ipv4_header_is_bad)
 {
 	for (int round = 0; round < ROUNDS; round++) {
 		struct packet *packet = random_packet();
@@ -67,7 +68,7 @@ static void a_flipped_bit_in_an_ipv4_header_is_bad(void **state)
 	}
 }
 
-static void a_packet_cut_short_gets_only_the_verdict_on_a_whole_header(void **state)
+BARE_TEST(a_packet_cut_short_gets_only_the_verdict_on_a_whole_header)
 {
 	for (int round = 0; round < ROUNDS / 20; round++) {
 		struct packet *packet = random_packet();
@@ -87,7 +88,7 @@ static void spoil(uint8_t *field)
 	put_be16(field, kind == 0 ? 0 : kind == 1 ? 0xffff : random_below(0x10000));
 }
 
-static void filling_writes_the_asked_checksums_and_no_other_byte(void **state)
+BARE_TEST(filling_writes_the_asked_checksums_and_no_other_byte)
 {
 	for (int round = 0; round < ROUNDS; round++) {
 		struct packet *packet = random_packet();
@@ -122,7 +123,7 @@ static void shorten(struct packet *packet)
 		 random_below(8) ? packet->length - (packet->ipv6 ? fixed : IP_AT) : 0);
 }
 
-static void mangled_headers_stay_in_bounds_and_are_never_bad_once_filled(void **state)
+BARE_TEST(mangled_headers_stay_in_bounds_and_are_never_bad_once_filled)
 {
 	static const uint8_t telling[] = { 0,  1,  2,  3,  4,	6,    16,   17,
 					   43, 44, 51, 60, 131, 0xc2, 0xc9, 0xff };
@@ -137,7 +138,7 @@ static void mangled_headers_stay_in_bounds_and_are_never_bad_once_filled(void **
 			size_t at = flip_a_bit(packet, IP_AT, packet->segment_at + 8);
 
 			if (random_below(2))
-				packet->bytes[at] = telling[random_below(COUNT(telling))];
+				packet->bytes[at] = telling[random_below(COUNT_OF(telling))];
 		}
 		before = check(packet);
 		datagram = at_guard(packet);
@@ -149,18 +150,4 @@ static void mangled_headers_stay_in_bounds_and_are_never_bad_once_filled(void **
 				 ((before | before << 3) & 0x38) |
 					 (packet->ipv6 ? 0 : IB_WC_CSUM_UDP_GOOD));
 	}
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(valid_packets_are_good_whatever_follows_them),
-		cmocka_unit_test(a_flipped_bit_in_a_segment_is_bad),
-		cmocka_unit_test(a_flipped_bit_in_an_ipv4_header_is_bad),
-		cmocka_unit_test(a_packet_cut_short_gets_only_the_verdict_on_a_whole_header),
-		cmocka_unit_test(filling_writes_the_asked_checksums_and_no_other_byte),
-		cmocka_unit_test(mangled_headers_stay_in_bounds_and_are_never_bad_once_filled),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,6 @@
 /* Threads, locks and atomic counters. */
-#include "harness.h"
 #include "os.h"
+#include "runner.h"
 
 #include <complib/comp_lib.h>
 
@@ -35,7 +35,7 @@ static void CL_API count(void *context)
 	}
 }
 
-static void recursive_locks_and_atomics_lose_no_count(void **state)
+BARE_TEST(recursive_locks_and_atomics_lose_no_count)
 {
 	struct counters counters = { 0 };
 	cl_thread_t threads[THREADS];
@@ -54,7 +54,7 @@ static void recursive_locks_and_atomics_lose_no_count(void **state)
 	cl_spinlock_destroy(&counters.spinlock);
 }
 
-static void what_is_only_constructed_can_be_destroyed(void **state)
+BARE_TEST(what_is_only_constructed_can_be_destroyed)
 {
 	struct {
 		cl_mutex_t mutex;
@@ -97,7 +97,7 @@ static void CL_API destroy_own_thread(void *context)
 	cl_event_signal(&loner->gone);
 }
 
-static void a_thread_knows_itself_and_may_destroy_itself(void **state)
+BARE_TEST(a_thread_knows_itself_and_may_destroy_itself)
 {
 	struct loner loner;
 
@@ -112,15 +112,4 @@ static void a_thread_knows_itself_and_may_destroy_itself(void **state)
 	assert_true(loner.id && loner.id % 8 == 0 && loner.id != cl_os_thread_id());
 	cl_event_destroy(&loner.may_go);
 	cl_event_destroy(&loner.gone);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(recursive_locks_and_atomics_lose_no_count),
-		cmocka_unit_test(what_is_only_constructed_can_be_destroyed),
-		cmocka_unit_test(a_thread_knows_itself_and_may_destroy_itself),
-	};
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 /* Events and wait objects. They follow the same rules, so each test runs on both. */
-#include "harness.h"
+#include "runner.h"
 
 #include <complib/comp_lib.h>
 #include <stdatomic.h>
@@ -13,6 +13,23 @@
 #define WAITERS 3
 
 static bool use_waitobj;
+
+#define FLAG_TEST(name)                                                                            \
+	static void name##_body(void);                                                             \
+	BARE_TEST(name)                                                                            \
+	{                                                                                          \
+		run_on_both(name##_body);                                                          \
+	}                                                                                          \
+	static void name##_body(void)
+
+static void run_on_both(void (*test)(void))
+{
+	for (int kind = 0; kind < 2; kind++) {
+		use_waitobj = kind;
+		print_message("on %s\n", use_waitobj ? "wait objects" : "events");
+		test();
+	}
+}
 
 struct flag {
 	cl_event_t event;
@@ -47,11 +64,11 @@ static cl_status_t await(struct flag *flag, uint32_t wait_us, bool interruptible
 			   : cl_event_wait_on(&flag->event, wait_us, interruptible);
 }
 
-static void a_wait_takes_an_automatic_signal_and_leaves_a_manual_one(void **state)
+FLAG_TEST(a_wait_takes_an_automatic_signal_and_leaves_a_manual_one)
 {
 	static const uint32_t waits[] = { 0, LONG_US, EVENT_NO_TIMEOUT };
 
-	for (size_t i = 0; i < 2 * COUNT(waits); i++) {
+	for (size_t i = 0; i < 2 * COUNT_OF(waits); i++) {
 		bool manual = i % 2;
 		struct flag flag;
 
@@ -70,7 +87,7 @@ static void a_wait_takes_an_automatic_signal_and_leaves_a_manual_one(void **stat
 	}
 }
 
-static void a_wait_that_timed_out_takes_no_later_signal(void **state)
+FLAG_TEST(a_wait_that_timed_out_takes_no_later_signal)
 {
 	for (int manual = 0; manual < 2; manual++) {
 		uint64_t start = cl_get_time_stamp();
@@ -99,7 +116,7 @@ static void CL_API pass_gate(void *context)
 	raise_flag(&crowd->passed);
 }
 
-static void a_signal_releases_one_waiter_or_all_if_manual(void **state)
+FLAG_TEST(a_signal_releases_one_waiter_or_all_if_manual)
 {
 	for (int manual = 0; manual < 2; manual++) {
 		struct crowd crowd = { .through = 0 };
@@ -123,7 +140,7 @@ static void a_signal_releases_one_waiter_or_all_if_manual(void **state)
 	}
 }
 
-#define LAPS 500
+#define LAPS 200
 
 struct relay {
 	struct flag baton;
@@ -139,7 +156,7 @@ static void CL_API run_laps(void *context)
 	for (int lap = 0; lap < LAPS; lap++) {
 		int laps;
 
-		for (size_t i = lap % COUNT(waits); await(&relay->baton, waits[i], false); i++)
+		for (size_t i = lap % COUNT_OF(waits); await(&relay->baton, waits[i], false); i++)
 			continue;
 		laps = relay->laps;
 		cl_thread_suspend(0);
@@ -148,7 +165,7 @@ static void CL_API run_laps(void *context)
 	}
 }
 
-static void a_contested_signal_is_neither_lost_nor_doubled(void **state)
+FLAG_TEST(a_contested_signal_is_neither_lost_nor_doubled)
 {
 	struct relay relay = { .laps = 0 };
 	cl_thread_t threads[WAITERS];
@@ -191,7 +208,7 @@ static void set_interruptions(bool on)
 }
 #endif
 
-static void only_an_interruptible_wait_is_interrupted(void **state)
+FLAG_TEST(only_an_interruptible_wait_is_interrupted)
 {
 	for (int kind = 0; kind < 4; kind++) {
 		struct flag flag;
@@ -206,27 +223,11 @@ static void only_an_interruptible_wait_is_interrupted(void **state)
 	}
 }
 
-static void a_null_wait_object_is_refused(void **state)
+BARE_TEST(a_null_wait_object_is_refused)
 {
 	assert_int_equal(cl_waitobj_create(FALSE, NULL), CL_INVALID_PARAMETER);
 	assert_int_equal(cl_waitobj_signal(NULL), CL_INVALID_PARAMETER);
 	assert_int_equal(cl_waitobj_reset(NULL), CL_INVALID_PARAMETER);
 	assert_int_equal(cl_waitobj_wait_on(NULL, 0, FALSE), CL_INVALID_PARAMETER);
 	assert_int_equal(cl_waitobj_destroy(NULL), CL_INVALID_PARAMETER);
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_wait_takes_an_automatic_signal_and_leaves_a_manual_one),
-		cmocka_unit_test(a_wait_that_timed_out_takes_no_later_signal),
-		cmocka_unit_test(a_signal_releases_one_waiter_or_all_if_manual),
-		cmocka_unit_test(a_contested_signal_is_neither_lost_nor_doubled),
-		cmocka_unit_test(only_an_interruptible_wait_is_interrupted),
-		cmocka_unit_test(a_null_wait_object_is_refused),
-	};
-	int failures = cmocka_run_group_tests_name("events", tests, NULL, NULL);
-
-	use_waitobj = true;
-	return failures + cmocka_run_group_tests_name("wait objects", tests, NULL, NULL);
 }

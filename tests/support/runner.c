@@ -41,6 +41,7 @@ struct deferred {
 	struct deferred *next;
 };
 
+static bool is_partner;
 static unsigned suite_options;
 static struct test *tests;
 static size_t test_count;
@@ -99,7 +100,7 @@ void test_fail(const char *format, ...)
 	(void)vsnprintf(message + used, sizeof(message) - used, format, args);
 	va_end(args);
 	/* A partner runs no CMocka test that could report this. */
-	if (!watchdog.running)
+	if (is_partner)
 		print_error("partner: %s\n", message);
 	_assert_true(false, message, place.file, place.line);
 	abort();
@@ -272,7 +273,8 @@ int tests_main_with(unsigned options, const char *suite, int argc, char **argv)
 	size_t count;
 	int result = EXIT_SUCCESS;
 
-	if (argc > 1 && strcmp(argv[1], PARTNER_FLAG) == 0)
+	is_partner = argc > 1 && strcmp(argv[1], PARTNER_FLAG) == 0;
+	if (is_partner)
 		return host_serve(argv + 2);
 	suite_options = options;
 	if (options & SUITE_OWN_FABRIC)
