@@ -28,14 +28,15 @@ static const char *another_fabric(void)
 TEST(hca_has_two_active_ports_and_every_feature)
 {
 	const struct port *ports = here->ca.ports;
-	const uint32_t features =
-		IB_CA_FEATURE_SHARED_MEM | IB_CA_FEATURE_TX_CSUM | IB_CA_FEATURE_RESIZE_CQ;
+	const uint32_t features = 2 * IB_CA_FEATURE_COMM_EVENT - 1; /* that is the last */
 
 	/* The conformance suite skips what is not claimed, so the claims are held to here. */
 	assert_string_equal(here->ca.info.adapter, "soft");
 	assert_int_equal(here->ca.info.features & features, features);
 	assert_int_equal(here->ca.attr.atomicity, IB_ATOMIC_LOCAL);
 	assert_true(here->ca.attr.ipoib_csum && here->ca.attr.bad_qkey_ctr_support);
+	assert_true(here->ca.attr.apm_support && here->ca.attr.max_srq &&
+		    here->ca.attr.modify_srq_depth);
 	assert_true(here->ca.info.max_inline >= 64);
 	assert_int_equal(here->ca.attr.num_ports, 2);
 	for (int i = 0; i < 2; i++) {

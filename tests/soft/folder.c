@@ -24,7 +24,7 @@ static void remove_folder(void *folder)
 	nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-static char *join(const char *first, const char *second)
+char *joined(const char *first, const char *second)
 {
 	char *text;
 
@@ -33,14 +33,9 @@ static char *join(const char *first, const char *second)
 	return text;
 }
 
-const char *joined(const char *first, const char *second)
-{
-	return join(first, second);
-}
-
 const char *folder_new(void)
 {
-	char *folder = join("/dev/shm/", "ibal-suite.XXXXXX");
+	char *folder = joined("/dev/shm/", "ibal-suite.XXXXXX");
 
 	require(mkdtemp(folder), "cannot make a scratch folder");
 	test_defer(remove_folder, folder);

@@ -7,4 +7,4 @@ const char *folder_new(void);
 int folder_count(const char *folder);
 
 /* The two joined, in memory that lasts for the test. */
-const char *joined(const char *first, const char *second);
+char *joined(const char *first, const char *second);

@@ -357,6 +357,7 @@ void walker_close(struct walker *walker)
 		link_close(link, false);
 		link_free_area(link);
 	}
+	must(walker, ib_destroy_srq(walker->h_srq, ib_sync_destroy));
 	walk_cq_close(walker, &walker->cq);
 	walk_cq_close(walker, &walker->control_cq);
 	cl_waitobj_destroy(walker->h_wait);

@@ -162,7 +162,7 @@ static ib_cm_req_t request_for(ib_net64_t service, ib_path_rec_t *path, const st
 			      .local_resp_timeout = CM_TIMEOUT };
 }
 
-/* A listen of the tourist's own, that is over before any request for it. */
+/* Claims and frees a service ID while the CM is busy. No request is made for it. */
 static void listen_in_vain(void)
 {
 	const ib_cm_listen_t spec = { cl_hton64(draw_name()), .pfn_cm_req_cb = on_req };

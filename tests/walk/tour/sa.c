@@ -21,14 +21,14 @@ static struct reply *ask(struct reply *reply, ib_query_type_t type, const void *
 	return reply;
 }
 
-static struct reply *ask_about(const struct port *far, ib_query_type_t type,
+static struct reply *ask_about(const struct port *station, ib_query_type_t type,
 			       ib_query_handle_t *h_query)
 {
 	const struct port *own = tour.ports;
-	const ib_guid_pair_t guids = { own->attr.port_guid, far->attr.port_guid };
-	const ib_gid_pair_t gids = { own->gid, far->gid };
-	const ib_lid_pair_t lids = { own->attr.lid, far->attr.lid };
-	const void *inputs[] = { [IB_QUERY_PORT_REC_BY_LID] = &far->attr.lid,
+	const ib_guid_pair_t guids = { own->attr.port_guid, station->attr.port_guid };
+	const ib_gid_pair_t gids = { own->gid, station->gid };
+	const ib_lid_pair_t lids = { own->attr.lid, station->attr.lid };
+	const void *inputs[] = { [IB_QUERY_PORT_REC_BY_LID] = &station->attr.lid,
 				 [IB_QUERY_PATH_REC_BY_PORT_GUIDS] = &guids,
 				 [IB_QUERY_PATH_REC_BY_GIDS] = &gids,
 				 [IB_QUERY_PATH_REC_BY_LIDS] = &lids };
@@ -43,10 +43,10 @@ void ask_the_sa(void)
 						 IB_QUERY_PATH_REC_BY_GIDS,
 						 IB_QUERY_PATH_REC_BY_LIDS };
 	ib_query_type_t type = types[draw(COUNT_OF(types))];
-	const struct port *far = draw_station();
+	const struct port *station = draw_station();
 	bool cancels = !draw(4);
 	ib_query_handle_t h_query;
-	struct reply *reply = ask_about(far, type, &h_query);
+	struct reply *reply = ask_about(station, type, &h_query);
 
 	if (cancels)
 		ib_cancel_query(tour.h_al, h_query);
@@ -56,11 +56,11 @@ void ask_the_sa(void)
 	ok(reply->status);
 	ensure(reply->number == 1);
 	if (type == IB_QUERY_PORT_REC_BY_LID)
-		ensure(ib_get_query_portinfo_rec(reply->item, 0)->lid == far->attr.lid);
+		ensure(ib_get_query_portinfo_rec(reply->item, 0)->lid == station->attr.lid);
 	else
-		ensure(ib_get_query_path_rec(reply->item, 0)->dlid == far->attr.lid &&
-		       !memcmp(&ib_get_query_path_rec(reply->item, 0)->dgid, &far->gid,
-			       sizeof(far->gid)));
+		ensure(ib_get_query_path_rec(reply->item, 0)->dlid == station->attr.lid &&
+		       !memcmp(&ib_get_query_path_rec(reply->item, 0)->dgid, &station->gid,
+			       sizeof(station->gid)));
 	ok(ib_put_mad(reply->item));
 }
 
