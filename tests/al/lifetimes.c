@@ -49,7 +49,7 @@ MOCK_TEST(destroy_callback_comes_once_with_the_context)
 
 	new_qp(RC, cq, cq);
 	assert_ok(ib_destroy_cq(cq, count));
-	assert_soon(calls == 1);
+	assert_soon(atomic_load(&calls) == 1);
 	assert_string_equal(mock.destroyed, "QC");
 	close_al();
 	assert_int_equal(calls, 1);

@@ -122,7 +122,7 @@ static void threads_start_when_needed_and_end_with_the_last_close(void **state)
 
 	mock.cq->always_due = true;
 	assert_ok(ib_rearm_cq(cq, FALSE));
-	assert_soon(calls == 1);
+	assert_soon(atomic_load(&calls) == 1);
 	assert_true(threads_started > before);
 	close_al();
 	/* A joined thread is listed for a moment longer, and ThreadSanitizer has one of its own. */
@@ -138,7 +138,7 @@ static void callbacks_run_although_no_spare_thread_can_start(void **state)
 	threads_fail = true;
 	mock.cq->always_due = true;
 	assert_ok(ib_rearm_cq(cq, FALSE));
-	assert_soon(calls == 1);
+	assert_soon(atomic_load(&calls) == 1);
 	threads_fail = false;
 }
 
