@@ -100,6 +100,21 @@ PARTNER_TEST(requests_to_a_stopped_peer_fail_when_it_is_killed)
 	assert_int_equal(wc.status, IB_WCS_TIMEOUT_RETRY_ERR);
 }
 
+PARTNER_TEST(migration_in_mid_message_gives_no_credit)
+{
+	struct pair p = rc_pair();
+
+	arm_second_ports(&p);
+	overfill(&p);
+	assert_ok(endpoint_migrate(&p.a));
+	resume(there);
+	expect_done(&p.b, 0, IB_WC_RECV, 4 * MIB);
+	assert_no_completion(p.a.send_cq);
+	post_recv(&p.b, .id = 2);
+	expect_done(&p.a, 1, IB_WC_SEND, 0);
+	expect_done(&p.b, 2, IB_WC_RECV, 0);
+}
+
 /* The second send carries the news, and is dropped when the first finds the SRQ empty. */
 PARTNER_TEST(peer_follows_a_migration_that_comes_behind_an_rnr_answer)
 {

@@ -282,5 +282,7 @@ int shm_transmit(struct soft_qp *qp, const struct request *request, const struct
 void shm_announce_migration(struct soft_qp *qp)
 {
 	qp->path.marks |= MARK_MIGRATED;
-	qp->path.receives_posted = qp->path.receives_used; /* which rules out the express way */
+	/* Rules out the express way. A begun message bears the mark, and needs its credit. */
+	if (!qp->sq.offset)
+		qp->path.receives_posted = qp->path.receives_used;
 }
