@@ -230,12 +230,17 @@ void groups_forget(struct agent *agent, uint32_t author)
 	while (ledger_next(ledger, &cursor, &entry)) {
 		uint32_t place = cl_ntoh16(entry.record.mlid) - cl_ntoh16(mlid_at(0));
 
-		if (entry.is_membership && cursor.author == author)
+		if (entry.is_membership && cursor.author == author) {
 			ledger_remove(ledger, &cursor);
-		else if (entry.is_membership && (entry.record.scope_state & FULL_MEMBERSHIPS) &&
-			 place < SOFT_MAX_GROUP_ENTRIES)
+			groups_prune(agent, &entry.record.mgid);
+		} else if (entry.is_membership && (entry.record.scope_state & FULL_MEMBERSHIPS) &&
+			   place < SOFT_MAX_GROUP_ENTRIES) {
 			is_held[place / 8] |= 1U << place % 8;
+		}
 	}
+	/* The sweep would also take a group that its creator is just about to join. */
+	if (author == ledger->self)
+		return;
 	/* It may have died between leaving any group and pruning it. */
 	for (cursor = (struct ledger_cursor){ 0 }; ledger_next(ledger, &cursor, &entry);)
 		if (!entry.is_membership && !(is_held[cursor.place / 8] >> cursor.place % 8 & 1))
