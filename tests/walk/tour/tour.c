@@ -33,7 +33,7 @@ static const struct episode {
 struct reply *reply_new(void)
 {
 	ensure(tour.reply_count < MAX_REPLIES);
-	tour.replies[tour.reply_count] = (struct reply){ 0 };
+	tour.replies[tour.reply_count] = (struct reply){ .episode = present_episode };
 	return &tour.replies[tour.reply_count++];
 }
 
@@ -88,8 +88,9 @@ static void come_home(void)
 		ok(ib_close_ca(tour.h_ca, draw(2) ? NULL : ib_sync_destroy));
 	ok(ib_close_al(tour.h_al));
 	for (uint32_t i = 0; i < tour.reply_count; i++)
-		insist(NULL, NULL, tour.replies[i].calls == 1, "callback %u came %u times", i,
-		       tour.replies[i].calls);
+		insist(NULL, NULL, tour.replies[i].calls == 1,
+		       "a callback in \"%s\" came %u times, last with %u", tour.replies[i].episode,
+		       tour.replies[i].calls, tour.replies[i].number);
 	tour.itinerary.tours++;
 }
 

@@ -30,6 +30,7 @@ struct itinerary {
 
 /* What a callback has brought. Each must be filled exactly once before its instance has closed. */
 struct reply {
+	const char *episode;
 	atomic_uint calls;
 	ib_api_status_t status;
 	uint32_t number;
