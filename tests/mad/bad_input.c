@@ -196,6 +196,7 @@ TEST(random_packets_deliver_nothing_out_of_bounds_and_leave_the_service_working)
 	struct station *server =
 		STATION(there, VENDOR_CLASS, .own_qp = true, .rmpp.max_data_len = 999);
 	struct station *client = STATION(here, 0, .own_qp = true);
+	ib_mad_send_buf_t *sound;
 	uint64_t seed = 4;
 
 	for (uint32_t i = 1; i <= 6000; i++) {
@@ -211,15 +212,16 @@ TEST(random_packets_deliver_nothing_out_of_bounds_and_leave_the_service_working)
 		if (i % 100 == 0)
 			assert_soon(counters_of(server).received == i);
 	}
-	assert_that(server->received.count > 100);
+	assert_soon(server->received.count > 100);
 	while (server->received.taken < server->received.count) {
 		const ib_mad_recv_wc_t *recv = next_recv(server);
 		uint8_t whole[IB_VENDOR_MAD_HDR_SIZE + 999];
 
 		assert_ok(ib_coalesce_recv_mad(recv, whole, sizeof(whole)));
 	}
-	assert_ok(ib_call_mad(client->h_svc,
-			      new_mad(client, &server->addr, VENDOR_CLASS, 3, 9, 999), NULL));
+	/* What still awaits its callback counts towards the service's memory. */
+	sound = new_mad(client, &server->addr, VENDOR_CLASS, 3, 9, 999);
+	assert_soon(ib_call_mad(client->h_svc, sound, NULL) == IB_SUCCESS);
 }
 
 TEST(own_qp_outlives_datagrams_of_any_wrong_length)

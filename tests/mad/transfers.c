@@ -205,6 +205,23 @@ static bool answer_impatiently(struct station *station, ib_mad_recv_wc_t *recv)
 	return false;
 }
 
+/* A client that is kept waiting asks again, and the server's second response then finds no taker.
+ */
+static void require_served(struct station *server, uint32_t tid)
+{
+	const ib_mad_recv_wc_t *request;
+	const ib_mad_send_buf_t *response;
+
+	do
+		request = next_recv(server);
+	while (tid_of(request) != tid);
+	assert_that(has_data(request, 1200));
+	do
+		response = next_sent(server);
+	while ((uint32_t)cl_ntoh64(response->mad->trans_id) != tid ||
+	       response->status != IB_WCS_SUCCESS);
+}
+
 TEST(own_qps_survive_each_packet_being_dropped_repeated_or_reordered)
 {
 	/* Each side has 6 segments and 3 ACKs, and one ACK turns the transfer round. */
@@ -233,7 +250,7 @@ TEST(own_qps_survive_each_packet_being_dropped_repeated_or_reordered)
 		send->retry_cnt = 500;
 		assert_ok(ib_call_mad(client->h_svc, send, &recv));
 		assert_that(tid_of(recv) == i && has_data(recv, 1100));
-		assert_int_equal(next_sent(server)->status, IB_WCS_SUCCESS);
-		assert_that(relay->seen >= packets - 2 && has_data(next_recv(server), 1200));
+		require_served(server, i);
+		assert_that(relay->seen >= packets - 2);
 	}
 }
