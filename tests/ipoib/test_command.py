@@ -168,7 +168,8 @@ class Wire(CommandTest):
         self.assertEqual(columns[1:6], [{"32"}, {"20"}, {"0x20"}, {"0"}, {"3"}])
         self.assertEqual({service[:12] for service in columns[6]}, {"0x1000000000"})
         # What TCP's own analysis says of timing and windows is no matter of form.
-        complaint = "_ws.malformed || (_ws.expert.severity >= warning && !tcp.analysis.flags)"
+        timing = "tcp.analysis.flags || tcp.options.sack.dsack"
+        complaint = f"_ws.malformed || (_ws.expert.severity >= warning && !({timing}))"
         self.assertEqual(self.tshark("-Y", f"{complaint} || _ws.expert.group == checksum"), [])
 
 
