@@ -1,10 +1,5 @@
 ibal_support(cqe_driver SOURCES driver.c LIBRARIES card_entries cmocka)
 
-# These tests have one thread.
-if(IBAL_SANITIZE MATCHES thread)
-	return()
-endif()
-
 ibal_test(decoders SOURCES decoders.c LIBRARIES cqe_driver)
 ibal_test(hostile SOURCES hostile.c LIBRARIES cqe_driver)
 ibal_test(checksums INTERNAL SOURCES checksums.c LIBRARIES cqe_driver core_harness)

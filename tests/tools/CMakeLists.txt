@@ -32,12 +32,9 @@ script_test(sabotage)
 script_test(manual)
 script_test(tcp)
 script_test(replay)
+script_test(replay_tshark)
 script_test(guest LABELS guest)
 if(NOT IBAL_SANITIZE)
 	# This one waits out the commands' whole patience.
 	script_test(silence)
-endif()
-if(NOT IBAL_SANITIZE MATCHES thread)
-	# This one spends its time in tshark, and starts no thread that `replay` does not.
-	script_test(replay_tshark)
 endif()
