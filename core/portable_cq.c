@@ -15,6 +15,32 @@ void cq_destroy(struct portable_cq *cq)
 	cl_free(cq->backlog);
 }
 
+/* Arming again can only make the condition easier to meet. */
+static uint32_t merge_arms(uint32_t armed, uint32_t count)
+{
+	uint32_t old = cq_is_armed(armed) ? armed : CQ_DISARMED;
+	uint32_t old_count = old & CQ_ARMED_COUNT;
+	uint32_t solicited = count ? old & CQ_ARMED_SOLICITED : CQ_ARMED_SOLICITED;
+
+	if (!count || (old_count && old_count < count))
+		count = old_count;
+	return count == 1 ? CQ_ARMED_ANY : count | solicited;
+}
+
+/* A CQ that is too small for the count that it is armed for notifies when it is full. */
+static void fit_arm_to_size(struct portable_cq *cq)
+{
+	uint32_t armed = load_relaxed(cq->armed);
+
+	while (cq_is_armed(armed) && (armed & CQ_ARMED_COUNT) > cq->ci.size) {
+		if (atomic_compare_exchange_weak(cq->armed, &armed,
+						 merge_arms(armed, cq->ci.size))) {
+			cq_notify_if_due(cq);
+			return;
+		}
+	}
+}
+
 ib_api_status_t cq_resize(struct portable_cq *cq, uint32_t size)
 {
 	uint32_t mask = ring_size_for(size) - 1;
@@ -33,6 +59,7 @@ ib_api_status_t cq_resize(struct portable_cq *cq, uint32_t size)
 	cq->backlog = backlog;
 	cq->mask = mask;
 	cq->ci.size = size;
+	fit_arm_to_size(cq);
 	return IB_SUCCESS;
 }
 
@@ -143,18 +170,6 @@ ib_api_status_t cq_peek(struct portable_cq *cq, uint32_t *count, const struct cq
 	status = *count ? IB_SUCCESS : cq->fault;
 	fast_lock_release(hold);
 	return status;
-}
-
-/* Arming again can only make the condition easier to meet. */
-static uint32_t merge_arms(uint32_t armed, uint32_t count)
-{
-	uint32_t old = cq_is_armed(armed) ? armed : CQ_DISARMED;
-	uint32_t old_count = old & CQ_ARMED_COUNT;
-	uint32_t solicited = count ? old & CQ_ARMED_SOLICITED : CQ_ARMED_SOLICITED;
-
-	if (!count || (old_count && old_count < count))
-		count = old_count;
-	return count == 1 ? CQ_ARMED_ANY : count | solicited;
 }
 
 ib_api_status_t cq_arm(struct portable_cq *cq, uint32_t count, const struct cq_source *source)
