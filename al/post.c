@@ -26,6 +26,7 @@ enum fault {
 	FAULT_AV,
 	FAULT_LIST,
 	FAULT_NO_QUEUE,
+	FAULT_UNSURE, /* from a hasty check, and never reported */
 };
 
 static const struct {
@@ -76,10 +77,12 @@ void qp_set_send_rules(struct _ib_qp *qp)
 }
 
 /* The rules refuse IB_SEND_OPT_INVALIDATE, so that other requests pay nothing for its conflicts. */
-ALWAYS_INLINE enum fault check_refused_options(const struct _ib_qp *qp, const ib_send_wr_t *wr)
+ALWAYS_INLINE enum fault check_closely(const struct _ib_qp *qp, const ib_send_wr_t *wr)
 {
 	ib_send_opt_t refused = wr->send_opt & qp->send_rules[wr->wr_type].refused_options;
 
+	if (wr->num_ds && !wr->ds_array)
+		return FAULT_SEGMENT_ARRAY;
 	if (!refused)
 		return NO_FAULT;
 	if (wr->wr_type != WR_SEND)
@@ -90,8 +93,12 @@ ALWAYS_INLINE enum fault check_refused_options(const struct _ib_qp *qp, const ib
 	return refused & CSUM_OPTIONS ? FAULT_CSUM : FAULT_OPTION;
 }
 
-/* A good request that points at its data runs straight through. */
-ALWAYS_INLINE enum fault check_send(const struct _ib_qp *qp, const ib_send_wr_t *wr, bool datagram)
+/*
+ * A good request that points at its data runs straight through. A `hasty` check leaves open the few
+ * that take a closer look, and so needs no stack.
+ */
+ALWAYS_INLINE enum fault check_send(const struct _ib_qp *qp, const ib_send_wr_t *wr, bool datagram,
+				    bool hasty)
 {
 	size_t type = (uint32_t)wr->wr_type;
 	const struct send_rule *rules = qp->send_rules;
@@ -102,17 +109,17 @@ ALWAYS_INLINE enum fault check_send(const struct _ib_qp *qp, const ib_send_wr_t 
 	if (unlikely(count >= rules[type].segments_end))
 		return rules[type].segments_end ? FAULT_SEGMENT_COUNT : FAULT_TYPE;
 	if (unlikely(wr->send_opt & rules[type].refused_options) || unlikely(!wr->ds_array)) {
-		enum fault fault = count && !wr->ds_array ? FAULT_SEGMENT_ARRAY
-							  : check_refused_options(qp, wr);
+		enum fault fault = hasty ? FAULT_UNSURE : check_closely(qp, wr);
 
 		if (fault != NO_FAULT)
 			return fault;
 	}
 	if (unlikely(wr->send_opt & IB_SEND_OPT_INLINE)) {
-		uint64_t length = likely(count == 1) ? wr->ds_array->length
-						     : segments_length(wr->ds_array, count);
-
-		if (unlikely(length > qp->caps.sq_max_inline))
+		if (hasty && count != 1)
+			return FAULT_UNSURE;
+		if (unlikely((likely(count == 1) ? wr->ds_array->length
+						 : segments_length(wr->ds_array, count)) >
+			     qp->caps.sq_max_inline))
 			return FAULT_INLINE;
 	}
 	if (unlikely(datagram)) {
@@ -131,7 +138,8 @@ ALWAYS_INLINE enum fault check_sends(const struct _ib_qp *qp, ib_send_wr_t **wr,
 {
 	enum fault fault;
 
-	while (likely((fault = check_send(qp, *wr, datagram)) == NO_FAULT) && (*wr = (*wr)->p_next))
+	while (likely((fault = check_send(qp, *wr, datagram, false)) == NO_FAULT) &&
+	       (*wr = (*wr)->p_next))
 		;
 	return fault;
 }
@@ -167,6 +175,13 @@ bool qp_takes_sends(const struct _ib_qp *qp)
 	return is_in(qp, SEND_STATES) || has_failed(qp);
 }
 
+static COLD ib_api_status_t refuse_call(const struct _ib_qp *qp, const char *call)
+{
+	if (!object_is(qp, KIND_QP))
+		return object_refuse(qp, &qp_type, call);
+	return REFUSE(IB_INVALID_PARAMETER, "%s: the request is NULL", call);
+}
+
 static COLD ib_api_status_t refuse_request(const struct _ib_qp *qp, const char *queue,
 					   uint64_t wr_id, enum fault fault)
 {
@@ -187,10 +202,6 @@ static NEVER_INLINE ib_api_status_t post_sends(const struct _ib_qp *qp, ib_send_
 	ib_send_wr_t *unwanted;
 	ib_ci_qp_t *ci;
 
-	if (!object_is(qp, KIND_QP))
-		return object_refuse(qp, &qp_type, "ib_post_send");
-	if (!first)
-		return REFUSE(IB_INVALID_PARAMETER, "ib_post_send: the request is NULL");
 	if (!failed && first->p_next)
 		fault = FAULT_LIST;
 	else if (!qp_takes_sends(qp))
@@ -218,10 +229,6 @@ static NEVER_INLINE ib_api_status_t post_recvs(const struct _ib_qp *qp, ib_recv_
 	ib_recv_wr_t *unwanted;
 	ib_ci_qp_t *ci;
 
-	if (!object_is(qp, KIND_QP))
-		return object_refuse(qp, &qp_type, "ib_post_recv");
-	if (!first)
-		return REFUSE(IB_INVALID_PARAMETER, "ib_post_recv: the request is NULL");
 	if (!failed && first->p_next)
 		fault = FAULT_LIST;
 	else if (!is_in(qp, RECV_STATES))
@@ -263,9 +270,10 @@ ib_api_status_t AL_API ib_post_send(ib_qp_handle_t h_qp, ib_send_wr_t *p_send_wr
 {
 	ib_ci_qp_t *ci;
 
-	if (unlikely(!object_is(h_qp, KIND_QP) || !p_send_wr || p_send_wr->p_next ||
-		     !is_in(h_qp, SEND_STATES) ||
-		     check_send(h_qp, p_send_wr, is_datagram(h_qp)) != NO_FAULT))
+	if (unlikely(!object_is(h_qp, KIND_QP) || !p_send_wr))
+		return refuse_call(h_qp, __func__);
+	if (unlikely(p_send_wr->p_next) || unlikely(!is_in(h_qp, SEND_STATES)) ||
+	    unlikely(check_send(h_qp, p_send_wr, is_datagram(h_qp), true) != NO_FAULT))
 		return post_sends(h_qp, p_send_wr, pp_send_failure);
 	ci = h_qp->object.ci;
 	if (!pp_send_failure)
@@ -278,9 +286,10 @@ ib_api_status_t AL_API ib_post_recv(ib_qp_handle_t h_qp, ib_recv_wr_t *p_recv_wr
 {
 	ib_ci_qp_t *ci;
 
-	if (unlikely(!object_is(h_qp, KIND_QP) || !p_recv_wr || p_recv_wr->p_next ||
-		     !is_in(h_qp, RECV_STATES) ||
-		     check_recv(h_qp->recv_segments_end, p_recv_wr) != NO_FAULT))
+	if (unlikely(!object_is(h_qp, KIND_QP) || !p_recv_wr))
+		return refuse_call(h_qp, __func__);
+	if (unlikely(p_recv_wr->p_next) || unlikely(!is_in(h_qp, RECV_STATES)) ||
+	    unlikely(check_recv(h_qp->recv_segments_end, p_recv_wr) != NO_FAULT))
 		return post_recvs(h_qp, p_recv_wr, pp_recv_failure);
 	ci = h_qp->object.ci;
 	if (!pp_recv_failure)

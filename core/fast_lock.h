@@ -12,6 +12,8 @@
 #include "compiler.h"
 #include "os.h"
 
+#include <stdbool.h>
+
 #ifdef CL_KERNEL
 
 #include <complib/cl_spinlock.h>
@@ -59,20 +61,29 @@ ALWAYS_INLINE void fast_lock_release(fast_lock_hold hold)
 	store_release(hold, 0);
 }
 
-ALWAYS_INLINE fast_lock_hold fast_lock_take(struct fast_lock *lock)
+/* Takes the lock only if this thread owns it. A caller that can go another way makes no call. */
+ALWAYS_INLINE bool fast_lock_take_own(struct fast_lock *lock, fast_lock_hold *hold)
 {
 	uintptr_t owner = load_relaxed(&lock->owner);
 	uintptr_t seat = owner ^ cl_os_thread_id();
 
-	if (likely(seat < FAST_LOCK_SEATS)) {
-		store_relaxed(&lock->inside[seat], 1);
-		/* Pairs with cl_os_fence_threads() in evict_owner(). */
-		light_fence();
-		if (likely(load_acquire(&lock->owner) == owner))
-			return &lock->inside[seat];
-		fast_lock_release(&lock->inside[seat]);
-	}
-	return fast_lock_contest(lock);
+	if (unlikely(seat >= FAST_LOCK_SEATS))
+		return false;
+	*hold = &lock->inside[seat];
+	store_relaxed(*hold, 1);
+	/* Pairs with cl_os_fence_threads() in evict_owner(). */
+	light_fence();
+	if (likely(load_acquire(&lock->owner) == owner))
+		return true;
+	fast_lock_release(*hold);
+	return false;
+}
+
+ALWAYS_INLINE fast_lock_hold fast_lock_take(struct fast_lock *lock)
+{
+	fast_lock_hold hold;
+
+	return likely(fast_lock_take_own(lock, &hold)) ? hold : fast_lock_contest(lock);
 }
 
 #endif

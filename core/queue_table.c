@@ -2,6 +2,23 @@
 #include "queue_table.h"
 
 #define FIRST_SIZE 8
+/* Fibonacci hashing: evenly spaced QP numbers, which is how devices deal them, seldom collide. */
+#define GOLDEN_RATIO 0x9e3779b9U
+
+static uint32_t size_of(const struct queue_table *table)
+{
+	return table->slots ? table->offset_mask / sizeof(*table->slots) + 1 : 0;
+}
+
+/* The key's slot, or the empty one where it would go. */
+static struct queue_slot *slot_for(const struct queue_table *table, uint32_t key)
+{
+	struct queue_slot *slot = queue_table_home(table, key);
+
+	while (slot->key && slot->key != key)
+		slot = queue_table_after(table, slot);
+	return slot;
+}
 
 static ib_api_status_t rebuild(struct queue_table *table, uint32_t size)
 {
@@ -11,11 +28,11 @@ static ib_api_status_t rebuild(struct queue_table *table, uint32_t size)
 	if (!slots)
 		return IB_INSUFFICIENT_MEMORY;
 	table->slots = slots;
-	table->mask = size - 1;
-	table->shift = 32 - (uint32_t)__builtin_ctz(size);
-	for (uint32_t i = 0; old.slots && i <= old.mask; i++)
+	table->offset_mask = (size - 1) * sizeof(*slots);
+	table->multiplier = (uint64_t)GOLDEN_RATIO * size * sizeof(*slots);
+	for (uint32_t i = 0; i < size_of(&old); i++)
 		if (old.slots[i].key)
-			*queue_table_slot(table, old.slots[i].key) = old.slots[i];
+			*slot_for(table, old.slots[i].key) = old.slots[i];
 	cl_free(old.slots);
 	return IB_SUCCESS;
 }
@@ -35,27 +52,27 @@ ib_api_status_t queue_table_add(struct queue_table *table, uint32_t key, struct 
 {
 	if (queue_table_find(table, key))
 		return IB_RESOURCE_BUSY;
-	if (table->count > table->mask / 4 && rebuild(table, (table->mask + 1) * 2) != IB_SUCCESS)
+	if (table->count >= size_of(table) / 4 && rebuild(table, size_of(table) * 2) != IB_SUCCESS)
 		return IB_INSUFFICIENT_MEMORY;
-	*queue_table_slot(table, key) = (struct queue_slot){ key, queue };
+	*slot_for(table, key) = (struct queue_slot){ key, queue };
 	table->count++;
 	return IB_SUCCESS;
 }
 
-void queue_table_remove(struct queue_table *table, uint32_t key, const struct work_queue *queue)
+bool queue_table_remove(struct queue_table *table, uint32_t key, const struct work_queue *queue)
 {
-	struct queue_slot *slot = queue_table_slot(table, key);
-	uint32_t at = (uint32_t)(slot - table->slots);
+	struct queue_slot *slot = slot_for(table, key);
 
 	if (slot->queue != queue)
-		return;
+		return false;
 	*slot = (struct queue_slot){ 0 };
 	table->count--;
 	/* A search stops at the gap, so whatever follows it is put in again. */
-	while (table->slots[at = (at + 1) & table->mask].key) {
-		struct queue_slot moved = table->slots[at];
+	while ((slot = queue_table_after(table, slot))->key) {
+		struct queue_slot moved = *slot;
 
-		table->slots[at] = (struct queue_slot){ 0 };
-		*queue_table_slot(table, moved.key) = moved;
+		*slot = (struct queue_slot){ 0 };
+		*slot_for(table, moved.key) = moved;
 	}
+	return true;
 }

@@ -11,14 +11,21 @@ struct queue_slot {
 /* Open addressing, never more than a quarter full. */
 struct queue_table {
 	struct queue_slot *slots;
-	uint32_t mask, count;
-	uint32_t shift; /* leaves of a 32-bit hash the bits that `mask` has */
+	uint64_t multiplier;  /* turns a key into its home's offset, in the upper half */
+	uint32_t offset_mask; /* of a slot's offset in bytes */
+	uint32_t count;
 };
+
+/* A QP's key, given that of QP 0 for the same direction. */
+ALWAYS_INLINE uint32_t queue_key_from(uint32_t first_key, uint32_t qp_num)
+{
+	return first_key + qp_num * 2;
+}
 
 /* Never 0. The top six bits are left to the caller. */
 ALWAYS_INLINE uint32_t queue_key(uint32_t qp_num, bool receive)
 {
-	return 0x2000000U + qp_num * 2 + receive;
+	return queue_key_from(0x2000000U + receive, qp_num);
 }
 
 ALWAYS_INLINE bool queue_key_is_receive(uint32_t key)
@@ -32,26 +39,31 @@ void queue_table_destroy(struct queue_table *table);
 /* IB_RESOURCE_BUSY if the key is taken. */
 ib_api_status_t queue_table_add(struct queue_table *table, uint32_t key, struct work_queue *queue);
 
-/* Does nothing unless `key` leads to `queue`. */
-void queue_table_remove(struct queue_table *table, uint32_t key, const struct work_queue *queue);
+/* False, and no change, unless `key` leads to `queue`. */
+bool queue_table_remove(struct queue_table *table, uint32_t key, const struct work_queue *queue);
 
-/* Fibonacci hashing: evenly spaced QP numbers, which is how devices deal them, seldom collide. */
-ALWAYS_INLINE uint32_t queue_table_home(const struct queue_table *table, uint32_t key)
+/* Where the search for a key starts, and nearly always ends. */
+ALWAYS_INLINE struct queue_slot *queue_table_home(const struct queue_table *table, uint32_t key)
 {
-	return key * 0x9e3779b9U >> table->shift;
+	uint32_t offset = (uint32_t)(key * table->multiplier >> 32) & table->offset_mask;
+
+	return (struct queue_slot *)((char *)table->slots + offset);
 }
 
-/* The key's slot, or the empty one where it would go. */
-ALWAYS_INLINE struct queue_slot *queue_table_slot(const struct queue_table *table, uint32_t key)
+ALWAYS_INLINE struct queue_slot *queue_table_after(const struct queue_table *table,
+						   const struct queue_slot *slot)
 {
-	uint32_t at = queue_table_home(table, key);
+	size_t offset = (size_t)((const char *)(slot + 1) - (const char *)table->slots);
 
-	while (unlikely(table->slots[at].key != key) && table->slots[at].key)
-		at = (at + 1) & table->mask;
-	return &table->slots[at];
+	return (struct queue_slot *)((char *)table->slots + (offset & table->offset_mask));
 }
 
+/* NULL if there is none. */
 ALWAYS_INLINE struct work_queue *queue_table_find(const struct queue_table *table, uint32_t key)
 {
-	return queue_table_slot(table, key)->queue;
+	const struct queue_slot *slot = queue_table_home(table, key);
+
+	while (unlikely(slot->key != key) && slot->key)
+		slot = queue_table_after(table, slot);
+	return slot->queue;
 }

@@ -24,6 +24,8 @@ struct work_queue {
 	uint32_t depth;
 	uint32_t head;	       /* requests posted, ever */
 	_Atomic uint32_t tail; /* requests whose slots are free again */
+	/* What its completions say of it. Only a queue that receives datagrams has an index. */
+	uint32_t pkey_index;
 	ib_net32_t qp_num;
 };
 
@@ -48,7 +50,8 @@ ALWAYS_INLINE uint32_t work_queue_room(const struct work_queue *queue)
 
 ALWAYS_INLINE bool work_queue_is_full(const struct work_queue *queue)
 {
-	return !work_queue_room(queue);
+	/* As in work_queue_room(). */
+	return load_acquire(&queue->tail) + queue->depth == queue->head;
 }
 
 /* Sets `head` for a poller that shares no lock with us. The device must hear of it only later. */

@@ -59,6 +59,15 @@ ALWAYS_INLINE uint32_t big32(const void *from)
 	return __builtin_bswap32(raw32(from));
 }
 
+/*
+ * The top bits of a word. This suits a 16-bit field too: x86 would load that into part of a
+ * register, and wait for whatever the register last held.
+ */
+ALWAYS_INLINE uint32_t top_bits(const void *from, unsigned int count)
+{
+	return big32(from) >> (32 - count);
+}
+
 ALWAYS_INLINE uint64_t big64(const void *from)
 {
 	return __builtin_bswap64(raw64(from));

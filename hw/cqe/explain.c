@@ -1,4 +1,5 @@
 /* Reads one entry by itself, as when it comes from a log. */
+#include "ring.h"
 #include "write.h"
 
 #define ATOMIC_LENGTH 8
@@ -30,8 +31,8 @@ static void explain_send(ib_cqe_info_t *info, const struct cqe_format *format, c
 	if (!succeeded || (wc->wc_type != IB_WC_RDMA_READ && wc->wc_type != IB_WC_COMPARE_SWAP &&
 			   wc->wc_type != IB_WC_FETCH_ADD))
 		return;
-	wc->length =
-		wc->wc_type == IB_WC_RDMA_READ ? big32(entry + format->length_at) : ATOMIC_LENGTH;
+	wc->length = wc->wc_type == IB_WC_RDMA_READ ? big32(entry + format->places.length_at)
+						    : ATOMIC_LENGTH;
 	wc->valid = IB_WC_VALID_LENGTH;
 }
 
@@ -39,18 +40,18 @@ static void explain_receive(ib_wc_t *wc, const struct cqe_format *format, const 
 			    unsigned int kind)
 {
 	static const struct work_record record = { .wc_type = IB_WC_RECV };
-	static const ib_cqe_queue_t no_queue;
-	uint8_t csum_ok = format->csum_ok(format->csum_bits(entry));
+	static const struct work_queue no_queue;
+	uint16_t options[2] = { format->options(format->option_bits(entry)) };
 	enum cqe_service service = kind & CQE_DATA_WITHIN ? CQE_CONNECTED : CQE_IPOIB;
 
 	cqe_write_scalar(wc, (struct cqe_parts){
-				     .format = format,
+				     .places = &format->places,
 				     .entry = entry,
 				     .record = &record,
 				     .shape = &cqe_shapes[service][kind & ~CQE_CARRIES_DATA],
 				     .queue = &no_queue,
 				     .may_be_datagram = true,
-				     .csum_ok = &csum_ok,
+				     .options = options,
 			     });
 	wc->valid &= ~(uint32_t)IB_WC_VALID_PKEY_INDEX;
 }

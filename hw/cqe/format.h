@@ -2,53 +2,21 @@
 #pragma once
 
 #include "dma.h"
+#include "shapes.h"
 
 #include <iba/ib_cqe.h>
-#include <stdbool.h>
-
-enum cqe_kind {
-	/* Successes. The poll loop takes these without asking which it has. */
-	CQE_SENT,
-	CQE_RECEIVED,
-	CQE_RECEIVED_IMMEDIATE,
-	CQE_WRITTEN_IMMEDIATE,
-	CQE_RECEIVED_INVALIDATE,
-	CQE_SUCCESS_KINDS,
-
-	CQE_SEND_FAILED = CQE_SUCCESS_KINDS,
-	CQE_RECEIVE_FAILED,
-	CQE_SEND_UNKNOWN,
-	CQE_RECEIVE_UNKNOWN,
-	CQE_NOTICE,    /* the card's own news, which completes no request */
-	CQE_UNWRITTEN, /* still the card's, whatever its owner bit says */
-	CQE_NONSENSE,  /* not even its direction is known */
-
-	/* Added to a success whose payload is in the entry, or in the 64 bytes before it. */
-	CQE_DATA_WITHIN = 0x10,
-	CQE_DATA_BEFORE = 0x20,
-	CQE_CARRIES_DATA = CQE_DATA_WITHIN | CQE_DATA_BEFORE,
-};
-
-ALWAYS_INLINE bool cqe_is_receive(unsigned int kind)
-{
-	kind &= ~CQE_CARRIES_DATA;
-	return kind != CQE_SENT && kind != CQE_SEND_FAILED && kind != CQE_SEND_UNKNOWN;
-}
 
 /* Each ring tabulates the two judgements below, for every value of this many bits. */
-#define CQE_TABLE_BITS 9
+#define CQE_KIND_BITS 9
+#define CQE_OPTION_BITS 10
 
 struct cqe_format {
 	uint8_t size, widest_stride; /* in a wider slot, the entry is at the end */
 
 	/* Offsets in the entry. Numbers are big-endian, and QP numbers the low 24 bits of 32. */
-	uint8_t qp_at, length_at, immediate_at, syndrome_at, vendor_at;
-	uint8_t remote_qp_at, lid_at, path_at;
-	uint8_t sl_at, sl_shift;
-	uint8_t grh_at, grh_mask;
+	struct cqe_places places;
+	uint8_t qp_at, syndrome_at, vendor_at;
 	uint8_t pkey_at; /* 16 bits, over the immediate data */
-	/* The 32 bytes from here hold the length, the immediate data and the sender. */
-	uint8_t window_at;
 
 	uint16_t pkey_index_mask; /* 0 if the entry holds the key and not its index */
 	uint32_t consumer_mask;	  /* the bits of the consumer count that the card takes */
@@ -65,8 +33,8 @@ struct cqe_format {
 	/* Each pair picks a few bits out of an entry, and judges them. */
 	unsigned int (*kind_bits)(const uint8_t *entry);
 	unsigned int (*kind)(unsigned int bits);
-	unsigned int (*csum_bits)(const uint8_t *entry);
-	uint8_t (*csum_ok)(unsigned int bits);
+	size_t (*option_bits)(const uint8_t *entry);
+	uint16_t (*options)(unsigned int bits); /* as cqe_options() */
 
 	/* The operation of a send, or -1 if the entry does not tell. */
 	int (*send_opcode)(const uint8_t *entry);

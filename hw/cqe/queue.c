@@ -1,14 +1,11 @@
-/* The queues that complete into a ring: their records, and what decoding needs of their settings.
- */
+/* The queues that complete into a ring: their records, and the settings that decoding needs. */
 #include "ring.h"
 
 #include "log.h"
+#include "wqe.h"
 
 #define MAX_WQES 65536
 #define MAX_WQE_STRIDE 4096
-#define UNIT 16 /* requests are made of segments of this size */
-#define MLX5_BLOCK 64
-#define END_OF_SEGMENTS 0x100 /* as a key */
 #define GSI_QP CL_HTON32(1)
 #define PKEY_PARTITION 0x7fff
 
@@ -20,7 +17,7 @@ static bool is_power_of_two(uint32_t value, uint32_t least, uint32_t most)
 static ib_api_status_t check_wqes(const ib_cqe_wqes_t *wqes, uint32_t depth)
 {
 	if (is_power_of_two(wqes->count, 1, MAX_WQES) && depth <= wqes->count &&
-	    is_power_of_two(wqes->stride, UNIT, MAX_WQE_STRIDE))
+	    is_power_of_two(wqes->stride, WQE_UNIT, MAX_WQE_STRIDE))
 		return IB_SUCCESS;
 	log_debug("no queue of depth %u has %u slots of %u bytes", depth, wqes->count,
 		  wqes->stride);
@@ -48,11 +45,11 @@ void AL_API ib_cqe_destroy_srq(ib_cqe_srq_t *p_srq)
 	cl_free(p_srq);
 }
 
-static void free_queue(ib_cqe_queue_t *queue)
+static void release(ib_cqe_queue_t *queue)
 {
 	cl_free(queue->block_owners);
 	work_queue_destroy(&queue->work);
-	cl_os_free_lines(queue);
+	queue->ring = NULL;
 }
 
 static ib_api_status_t start_queue(ib_cqe_queue_t *queue, const ib_cqe_queue_attr_t *attr)
@@ -65,24 +62,48 @@ static ib_api_status_t start_queue(ib_cqe_queue_t *queue, const ib_cqe_queue_att
 	queue->srq = attr->p_srq;
 	queue->wqes = attr->p_srq ? attr->p_srq->attr.wqes : attr->wqes;
 	if (check_wqes(&queue->wqes, depth) != IB_SUCCESS ||
-	    (has_blocks && queue->wqes.stride != MLX5_BLOCK) || (attr->p_srq && !attr->receive) ||
-	    cl_ntoh32(attr->qp_num) > 0xffffff)
+	    (has_blocks && queue->wqes.stride != WQE_MLX5_BLOCK) ||
+	    (attr->p_srq && !attr->receive) || cl_ntoh32(attr->qp_num) > 0xffffff)
 		return IB_INVALID_SETTING;
 	queue->wqe_shift = (uint8_t)__builtin_ctz(queue->wqes.stride);
 	queue->key = queue_key(cl_ntoh32(attr->qp_num), attr->receive);
 	queue->key |= is_rare ? CQE_RARE_QUEUE : 0;
 	queue->shapes = cqe_shapes[CQE_CONNECTED];
-	if (format->names_offsets)
+	queue->position_mask = attr->receive ? 0 : UINT16_MAX;
+	if (format->names_offsets) {
 		queue->position_mask = queue->wqes.count - 1;
-	else
-		queue->position_mask = attr->receive ? 0 : UINT16_MAX;
-	/* A receive queue has one, which the poll loop reads and discards, to save a branch. */
-	queue->block_mask = has_blocks ? queue->wqes.count - 1 : 0;
-	queue->block_owners = cl_zalloc((queue->block_mask + 1) * sizeof(*queue->block_owners));
-	if (!queue->block_owners ||
-	    work_queue_init(&queue->work, depth, attr->qp_num) != IB_SUCCESS)
-		return IB_INSUFFICIENT_MEMORY;
-	return IB_SUCCESS;
+		queue->first_offset = queue->wqes.offset;
+	}
+	if (format->counts_blocks) {
+		/* A receive queue has one, which the poll loop reads and discards, to save a
+		 * branch. */
+		queue->block_mask = has_blocks ? queue->wqes.count - 1 : 0;
+		queue->block_owners =
+			cl_zalloc((queue->block_mask + 1) * sizeof(*queue->block_owners));
+		if (!queue->block_owners)
+			return IB_INSUFFICIENT_MEMORY;
+	}
+	return work_queue_init(&queue->work, depth, attr->qp_num);
+}
+
+/* Notes that a queue has joined its ring (1) or left it (-1). Needs the lock. */
+static void count_member(ib_cqe_queue_t *queue, int change)
+{
+	struct cqe_ring *ring = queue->ring;
+	bool receive = queue_key_is_receive(queue->key);
+
+	ring->members[receive].count += (uint32_t)change;
+	ring->members[receive].sum += (uintptr_t)change * (uintptr_t)queue;
+	ring->has_one_pair = (ring->members[0].count | ring->members[1].count) == 1;
+	if (!ring->has_one_pair)
+		return;
+	for (unsigned int bits = 0; bits < 1U << CQE_KIND_BITS; bits++) {
+		unsigned int kind = ring->verdicts.kind[bits];
+		ib_cqe_queue_t *only = (ib_cqe_queue_t *)ring->members[cqe_is_receive(kind)].sum;
+		bool is_plain = kind < CQE_SUCCESS_KINDS && only && !(only->key & CQE_RARE_QUEUE);
+
+		ring->verdicts.only_queue[bits] = is_plain ? only : &ring->no_queue;
+	}
 }
 
 static ib_api_status_t attach(ib_cqe_queue_t *queue)
@@ -93,7 +114,23 @@ static ib_api_status_t attach(ib_cqe_queue_t *queue)
 					 ? IB_RESOURCE_BUSY
 					 : queue_table_add(&ring->queues, queue->key, &queue->work);
 
+	if (status == IB_SUCCESS)
+		count_member(queue, 1);
 	fast_lock_release(hold);
+	return status;
+}
+
+ib_api_status_t cqe_open_queue(ib_cqe_queue_t *queue, ib_ci_cq_t *cq,
+			       const ib_cqe_queue_attr_t *attr)
+{
+	ib_api_status_t status;
+
+	queue->ring = cqe_ring(cq);
+	status = start_queue(queue, attr);
+	if (status == IB_SUCCESS)
+		status = attach(queue);
+	if (status != IB_SUCCESS)
+		release(queue);
 	return status;
 }
 
@@ -108,12 +145,9 @@ ib_api_status_t AL_API ib_cqe_create_queue(ib_ci_cq_t *p_cq, const ib_cqe_queue_
 	queue = cl_os_alloc_lines(sizeof(*queue));
 	if (!queue)
 		return IB_INSUFFICIENT_MEMORY;
-	queue->ring = cqe_ring(p_cq);
-	status = start_queue(queue, p_attr);
-	if (status == IB_SUCCESS)
-		status = attach(queue);
+	status = cqe_open_queue(queue, p_cq, p_attr);
 	if (status != IB_SUCCESS) {
-		free_queue(queue);
+		cl_os_free_lines(queue);
 		return status;
 	}
 	*pp_queue = queue;
@@ -131,8 +165,8 @@ static void end_requests(ib_cqe_queue_t *queue, bool detach)
 	queue->completed = 0;
 	work_queue_publish(&queue->work, 0);
 	store_release(&queue->work.tail, 0);
-	if (detach)
-		queue_table_remove(&ring->queues, queue->key, &queue->work);
+	if (detach && queue_table_remove(&ring->queues, queue->key, &queue->work))
+		count_member(queue, -1);
 	fast_lock_release(hold);
 }
 
@@ -141,15 +175,22 @@ void AL_API ib_cqe_reset_queue(ib_cqe_queue_t *p_queue)
 	end_requests(p_queue, false);
 }
 
+void cqe_close_queue(ib_cqe_queue_t *queue)
+{
+	if (!queue->ring)
+		return;
+	end_requests(queue, true);
+	release(queue);
+}
+
 void AL_API ib_cqe_destroy_queue(ib_cqe_queue_t *p_queue)
 {
-	end_requests(p_queue, true);
-	free_queue(p_queue);
+	cqe_close_queue(p_queue);
+	cl_os_free_lines(p_queue);
 }
 
 void AL_API ib_cqe_set_datagram(ib_cqe_queue_t *p_queue, const ib_cqe_datagram_attr_t *p_attr)
 {
-	enum cqe_service infiniband = p_attr->checksums ? CQE_IPOIB : CQE_DATAGRAM;
 	fast_lock_hold hold;
 
 	if (!queue_key_is_receive(p_queue->key))
@@ -157,8 +198,8 @@ void AL_API ib_cqe_set_datagram(ib_cqe_queue_t *p_queue, const ib_cqe_datagram_a
 	hold = fast_lock_take(&p_queue->ring->lock);
 	p_queue->ring->has_datagrams = true;
 	p_queue->datagram = *p_attr;
-	p_queue->shapes = cqe_shapes[p_attr->ethernet ? CQE_ROCE_DATAGRAM : infiniband];
-	p_queue->pkey_index = p_attr->pkey_index;
+	p_queue->shapes = cqe_datagram_shapes(p_attr->ethernet, p_attr->checksums);
+	p_queue->work.pkey_index = p_attr->pkey_index;
 	fast_lock_release(hold);
 }
 
@@ -167,7 +208,7 @@ static ib_api_status_t note(ib_cqe_queue_t *queue, uint32_t block, uint64_t wr_i
 {
 	if (work_queue_is_full(&queue->work))
 		return IB_INSUFFICIENT_RESOURCES;
-	cqe_note(queue, queue->work.head, block, wr_id, wc_type, length);
+	cqe_note(queue, queue->work.head, block, wr_id, wc_type, length, queue->block_owners);
 	work_queue_publish(&queue->work, queue->work.head + 1);
 	return IB_SUCCESS;
 }
@@ -196,26 +237,6 @@ ib_api_status_t AL_API ib_cqe_note_srq_recv(ib_cqe_srq_t *p_srq, uint32_t slot, 
 	p_srq->requests[slot].wr_id = wr_id;
 	store_release(&p_srq->requests[slot].posted, true);
 	return IB_SUCCESS;
-}
-
-ib_wc_status_t cqe_scatter(const ib_cqe_wqes_t *wqes, uint32_t slot, uint32_t first, uint32_t end,
-			   const uint8_t *data, uint32_t length)
-{
-	for (uint32_t unit = first; unit < end && length; unit++) {
-		/* A send may run off the end of its ring and go on at the start. */
-		uint32_t at =
-			(slot * wqes->stride + unit * UNIT) & (wqes->count * wqes->stride - 1);
-		const uint8_t *segment = (const uint8_t *)wqes->p_start + at;
-		uint32_t part = big32(segment) < length ? big32(segment) : length;
-
-		if (!part && big32(segment + 4) == END_OF_SEGMENTS)
-			break;
-		if (part)
-			__builtin_memcpy((void *)(uintptr_t)big64(segment + 8), data, part);
-		data += part;
-		length -= part;
-	}
-	return length ? IB_WCS_LOCAL_LEN_ERR : IB_WCS_SUCCESS;
 }
 
 static int find_pkey(const ib_cqe_datagram_attr_t *attr, uint16_t pkey)

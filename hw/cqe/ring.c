@@ -1,7 +1,6 @@
 /* A ring's life, its events, and all of its CQ but the poll loop. */
 #include "ring.h"
 
-#include "cpu.h"
 #include "log.h"
 
 #define MAX_ENTRIES (1U << 24)
@@ -21,29 +20,6 @@ const struct cqe_decoder *cqe_find_decoder(ib_cqe_format_t format, size_t stride
 	if (stride != decoder->format->size && stride != decoder->format->widest_stride)
 		return NULL;
 	return decoder;
-}
-
-static cqe_poll_fn choose_poll(const struct cqe_decoder *decoder, ib_cqe_variant_t wanted)
-{
-	static const struct {
-		ib_cqe_variant_t variant;
-		uint32_t needs;
-	} fastest_first[] = {
-		{ IB_CQE_AVX512, CPU_AVX512 },
-		{ IB_CQE_AVX2, CPU_AVX2 },
-		{ IB_CQE_NEON, 0 },
-		{ IB_CQE_SCALAR, 0 },
-	};
-	uint32_t features = cpu_features();
-
-	for (size_t i = 0; i < ARRAY_SIZE(fastest_first); i++) {
-		ib_cqe_variant_t variant = fastest_first[i].variant;
-
-		if ((wanted == variant || wanted == IB_CQE_FASTEST) && decoder->polls[variant] &&
-		    !(fastest_first[i].needs & ~features))
-			return decoder->polls[variant];
-	}
-	return NULL;
 }
 
 NEVER_INLINE ib_api_status_t cqe_poll_counting(struct cqe_ring *ring, ib_wc_t **free_list,
@@ -102,6 +78,14 @@ static void AL_API ignore_notification(void *context)
 	(void)context;
 }
 
+static void judge(struct cqe_verdicts *verdicts, unsigned int bits, unsigned int kind)
+{
+	verdicts->kind[bits] = (uint8_t)kind;
+	verdicts->shape_at[bits] = (uint16_t)(kind * sizeof(struct cqe_shape));
+	verdicts->first_key[bits] = queue_key(0, cqe_is_receive(kind)) |
+				    (kind < CQE_SUCCESS_KINDS ? 0 : CQE_RARE_ENTRY);
+}
+
 static void adopt_entries(struct cqe_ring *ring, const ib_cqe_ring_attr_t *attr)
 {
 	const struct cqe_format *format = ring->decoder->format;
@@ -116,11 +100,11 @@ static void adopt_entries(struct cqe_ring *ring, const ib_cqe_ring_attr_t *attr)
 		ring->entries[at + format->size - 1] = format->blank;
 	*ring->consumer_record = 0;
 
-	for (unsigned int bits = 0; bits < 1U << CQE_TABLE_BITS; bits++) {
-		ring->kinds[bits] = (uint8_t)format->kind(bits);
-		ring->csum_oks[bits] = format->csum_ok(bits);
-	}
-	cqe_plan_shuffle(format, &ring->shuffle);
+	for (unsigned int bits = 0; bits < 1U << CQE_KIND_BITS; bits++)
+		judge(&ring->verdicts, bits, format->kind(bits));
+	for (unsigned int bits = 0; bits < 1U << CQE_OPTION_BITS; bits++)
+		ring->options[bits] = format->options(bits);
+	cqe_plan_shuffle(&format->places, &ring->shuffle);
 }
 
 ib_api_status_t AL_API ib_cqe_create_ring(const ib_cqe_ring_attr_t *p_attr, ib_ci_cq_t **pp_cq)
@@ -139,11 +123,9 @@ ib_api_status_t AL_API ib_cqe_create_ring(const ib_cqe_ring_attr_t *p_attr, ib_c
 			  p_attr->stride);
 		return IB_INVALID_SETTING;
 	}
-	poll = choose_poll(decoder, p_attr->variant);
-	if (!poll) {
-		log_debug("this processor or build lacks the decoder's variant");
+	poll = cqe_choose_poll(&decoder->polls, p_attr->variant);
+	if (!poll)
 		return IB_UNSUPPORTED;
-	}
 	ring = cl_os_alloc_lines(sizeof(*ring));
 	if (!ring)
 		return IB_INSUFFICIENT_MEMORY;
@@ -159,6 +141,7 @@ ib_api_status_t AL_API ib_cqe_create_ring(const ib_cqe_ring_attr_t *p_attr, ib_c
 	ring->base.ci.poll = poll;
 	ring->base.ci.peek = peek;
 	ring->base.ci.arm = arm;
+	ring->no_queue.block_owners = &ring->no_block_owner;
 	ring->decoder = decoder;
 	ring->arm_card = p_attr->pfn_arm;
 	ring->context = p_attr->context;

@@ -51,31 +51,31 @@ const struct cqe_shape cqe_shapes[CQE_SERVICES][CQE_SUCCESS_KINDS] = {
 };
 /* NOLINTEND(misc-redundant-expression) */
 
-static void plan_sources(const struct cqe_format *format, uint8_t *sources)
+static void plan_sources(const struct cqe_places *places, uint8_t *sources)
 {
 	const struct {
 		uint8_t to, from, size;
 		bool swapped;
 	} moves[] = {
-		{ offsetof(ib_wc_t, length), format->length_at, 4, true },
-		{ offsetof(ib_wc_t, recv.ud.recv_opt), format->grh_at, 1, false },
-		{ offsetof(ib_wc_t, recv.ud.immediate_data), format->immediate_at, 4, false },
-		{ offsetof(ib_wc_t, recv.ud.remote_qp), format->remote_qp_at, 4, false },
-		{ offsetof(ib_wc_t, recv.ud.remote_lid), format->lid_at, 2, false },
-		{ offsetof(ib_wc_t, recv.ud.remote_sl), format->sl_at, 1, false },
-		{ offsetof(ib_wc_t, recv.ud.path_bits), format->path_at, 1, false },
+		{ offsetof(ib_wc_t, length), places->length_at, 4, !places->host_order },
+		{ offsetof(ib_wc_t, recv.ud.immediate_data), places->immediate_at, 4, false },
+		{ offsetof(ib_wc_t, recv.ud.remote_qp), places->remote_qp_at, 4,
+		  places->host_order },
+		{ offsetof(ib_wc_t, recv.ud.remote_lid), places->lid_at, 2, places->host_order },
+		{ offsetof(ib_wc_t, recv.ud.remote_sl), places->sl_at, 1, false },
+		{ offsetof(ib_wc_t, recv.ud.path_bits), places->path_at, 1, false },
 	};
 
 	__builtin_memset(sources, NO_SOURCE, sizeof(ib_wc_t));
 	for (size_t m = 0; m < ARRAY_SIZE(moves); m++)
 		for (uint8_t i = 0; i < moves[m].size; i++)
-			sources[moves[m].to + i] = moves[m].from - format->window_at +
+			sources[moves[m].to + i] = moves[m].from - places->window_at +
 						   (moves[m].swapped ? moves[m].size - 1 - i : i);
 }
 
-void cqe_plan_shuffle(const struct cqe_format *format, struct cqe_shuffle *shuffle)
+void cqe_plan_shuffle(const struct cqe_places *places, struct cqe_shuffle *shuffle)
 {
-	plan_sources(format, shuffle->sources);
+	plan_sources(places, shuffle->sources);
 	/* No lane draws on more than three of the window's dwords. */
 	for (size_t lane = 0; lane < 4; lane++) {
 		uint32_t *dwords = &shuffle->dwords[lane * 4];

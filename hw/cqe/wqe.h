@@ -1,4 +1,4 @@
-/* The segments that requests are made of, on all three families. */
+/* The segments that requests are made of, on mlx5 and mlx4. */
 #pragma once
 
 #include "dma.h"
@@ -9,6 +9,14 @@
 #define WQE_MLX5_BLOCK 64U
 /* With a length of 0, the key that ends a receive's segments. */
 #define WQE_END_KEY 0x100
+
+/* In a send's control segment. mlx4 keeps the fence bit there too. */
+#define WQE_SIZE_AT 7
+
+ALWAYS_INLINE uint32_t wqe_units(const uint8_t *control)
+{
+	return control[WQE_SIZE_AT] & 0x3fU;
+}
 
 ALWAYS_INLINE void wqe_put_unit(uint8_t *unit, uint64_t first, uint64_t second)
 {

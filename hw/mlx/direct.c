@@ -1,11 +1,6 @@
 /* The life of CQs, QPs and address vectors on mlx5 and mlx4. */
 #include "direct.h"
 
-#include "log.h"
-
-#include <stdlib.h>
-#include <string.h>
-
 static const struct direct_family *family_of(const struct verbs_ca *ca)
 {
 	return PARENT_STRUCT(ca->ci.ops, struct direct_family, adapter.ops);
@@ -19,21 +14,6 @@ static void completed(struct verbs_cq_listener *listener)
 static void overran(struct verbs_cq_listener *listener)
 {
 	ib_cqe_ring_overran(PARENT_STRUCT(listener, struct direct_cq, listener)->ring);
-}
-
-static ib_api_status_t choose_variant(ib_cqe_variant_t *variant)
-{
-	static const char *const names[] = {
-		[IB_CQE_FASTEST] = "",	    [IB_CQE_SCALAR] = "scalar", [IB_CQE_AVX2] = "avx2",
-		[IB_CQE_AVX512] = "avx512", [IB_CQE_NEON] = "neon",
-	};
-	const char *name = getenv("IBAL_CQE_VARIANT");
-
-	for (*variant = IB_CQE_FASTEST; *variant < ARRAY_SIZE(names); ++*variant)
-		if (!name || !strcmp(name, names[*variant]))
-			return IB_SUCCESS;
-	log_debug("IBAL_CQE_VARIANT is \"%s\", and not scalar, avx2, avx512 or neon", name);
-	return IB_INVALID_SETTING;
 }
 
 ib_api_status_t direct_create_cq(ib_ci_ca_t *ca, const ib_ci_cq_create_t *create, ib_ci_cq_t **out)
@@ -51,7 +31,7 @@ ib_api_status_t direct_create_cq(ib_ci_ca_t *ca, const ib_ci_cq_create_t *create
 	status = cq->ibv ? family_of(verbs_ca(ca))->export_cq(cq, &attr)
 			 : verbs_refusal(context, "create a CQ", errno);
 	if (status == IB_SUCCESS)
-		status = choose_variant(&attr.variant);
+		status = verbs_choose_variant(&attr.variant);
 	if (status == IB_SUCCESS)
 		status = ib_cqe_create_ring(&attr, &cq->ring);
 	if (status == IB_SUCCESS) {
@@ -114,7 +94,7 @@ static ib_api_status_t attach(struct direct_qp *qp, struct direct_queue *queue, 
 			  .p_start = queue->wqes },
 	};
 
-	return ib_cqe_create_queue(cq, &attr, &queue->records);
+	return cqe_open_queue(&queue->records, cq, &attr);
 }
 
 ib_api_status_t direct_create_qp(ib_ci_pd_t *pd, const ib_ci_qp_create_t *create, ib_ci_qp_t **out)
@@ -155,8 +135,8 @@ static ib_api_status_t reset(struct direct_qp *qp)
 	ib_api_status_t status = verbs_qp_step(&qp->setup, &reset_state, 0);
 
 	if (status == IB_SUCCESS) {
-		ib_cqe_reset_queue(qp->sends.records);
-		ib_cqe_reset_queue(qp->receives.records);
+		ib_cqe_reset_queue(&qp->sends.records);
+		ib_cqe_reset_queue(&qp->receives.records);
 		qp->sends.blocks_posted = 0;
 	}
 	fast_lock_release(receives);
@@ -167,18 +147,14 @@ static ib_api_status_t reset(struct direct_qp *qp)
 ib_api_status_t direct_modify_qp(ib_ci_qp_t *ci, const ib_ci_qp_attr_t *attr, uint32_t changed)
 {
 	struct direct_qp *qp = (struct direct_qp *)ci;
-	const ib_cqe_datagram_attr_t datagram = {
-		.ethernet = qp->setup.ca->ethernet[attr->port_num],
-		.checksums = qp->setup.ca->checksums,
-		.pkey_index = attr->pkey_index,
-	};
+	const ib_cqe_datagram_attr_t datagram = verbs_datagram_attr(&qp->setup, attr);
 	ib_api_status_t status;
 
 	if (attr->state == IB_QPS_RESET)
 		return reset(qp);
 	status = verbs_qp_step(&qp->setup, attr, changed);
 	if (status == IB_SUCCESS && qp->setup.datagram)
-		ib_cqe_set_datagram(qp->receives.records, &datagram);
+		ib_cqe_set_datagram(&qp->receives.records, &datagram);
 	return status;
 }
 
@@ -188,10 +164,8 @@ void direct_destroy_qp(ib_ci_qp_t *ci)
 	struct direct_qp *qp = (struct direct_qp *)ci;
 
 	verbs_qp_step(&qp->setup, &reset_state, 0);
-	if (qp->sends.records)
-		ib_cqe_destroy_queue(qp->sends.records);
-	if (qp->receives.records)
-		ib_cqe_destroy_queue(qp->receives.records);
+	cqe_close_queue(&qp->sends.records);
+	cqe_close_queue(&qp->receives.records);
 	if (family_of(qp->setup.ca)->release_qp)
 		family_of(qp->setup.ca)->release_qp(qp);
 	verbs_qp_close(&qp->setup);

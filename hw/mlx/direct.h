@@ -20,23 +20,20 @@ struct direct_cq {
 	uint32_t number, first_sequence;
 };
 
-/* Posting needs only the first cache line. */
+/* Posting needs only its first cache line, and that of `records`. */
 struct direct_queue {
-	_Alignas(CACHE_LINE) ib_cqe_queue_t *records;
-	uint8_t *wqes;
-	uint32_t mask;	 /* of a slot's number */
-	uint32_t stride; /* in bytes */
-	union {
-		volatile ib_net32_t *doorbell_record;
-		/* mlx4's sends have none. An index times this has the ring's lap in its top bit. */
-		uint32_t lap_scale;
-	};
+	_Alignas(CACHE_LINE) uint8_t *wqes;
+	uint32_t mask;			      /* of a slot's number */
+	uint32_t stride;		      /* in bytes */
+	volatile ib_net32_t *doorbell_record; /* mlx4's sends have none */
 	/* For sends. */
 	void *doorbell;		  /* the family's own */
 	ib_send_opt_t every_send; /* options that each request has, asked for or not */
 	uint32_t blocks_posted;	  /* mlx5 */
+	uint32_t lap_scale;	  /* mlx4: an index times this has its lap in the top bit */
 
 	struct fast_lock lock;
+	_Alignas(CACHE_LINE) ib_cqe_queue_t records;
 };
 
 ALWAYS_INLINE uint8_t *direct_slot(const struct direct_queue *queue, uint32_t index)

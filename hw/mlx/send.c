@@ -42,6 +42,6 @@ ib_api_status_t send_refuse(const struct direct_qp *qp, ib_send_wr_t *wr, ib_sen
 {
 	*failed = wr;
 	return verbs_can_send(wr, qp->setup.datagram)
-		       ? work_queue_refuse(&qp->sends.records->work, "send")
+		       ? work_queue_refuse(&qp->sends.records.work, "send")
 		       : verbs_qp_cannot_send(&qp->setup);
 }

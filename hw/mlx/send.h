@@ -2,6 +2,7 @@
 #pragma once
 
 #include "direct.h"
+#include "lone.h"
 
 #define SEND_FORM_OPTIONS                                                                          \
 	(IB_SEND_OPT_IMMEDIATE | IB_SEND_OPT_FENCE | IB_SEND_OPT_SIGNALED | IB_SEND_OPT_SOLICITED)
@@ -92,6 +93,43 @@ ALWAYS_INLINE size_t put_remote_segments(uint8_t *control, struct send send)
 		wqe_put_unit(control + 2 * WQE_UNIT, remote->atomic1, 0);
 	return data_at;
 }
+
+/* Posts a lone request the short way, if lone_begin() allows. */
+ALWAYS_INLINE bool send_lone(ib_ci_qp_t *ci, const struct send_forms *forms, const ib_send_wr_t *wr,
+			     bool datagram, bool plain,
+			     void (*post)(struct direct_qp *qp, struct send send))
+{
+	struct direct_qp *qp = (struct direct_qp *)ci;
+	fast_lock_hold hold;
+
+	if (!lone_begin(&qp->sends.lock, &qp->sends.records.work, &hold))
+		return false;
+	post(qp, send_from(forms, qp, wr, datagram, plain));
+	fast_lock_release(hold);
+	return true;
+}
+
+/*
+ * Defines the post_send call `name` for one kind of QP, from the `forms`, post_lone() and
+ * post_list() of the file that it stands in.
+ */
+#define SEND_DEFINE_POST(name, datagram)                                                           \
+	static NEVER_INLINE ib_api_status_t name##_any(                                            \
+		ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end, ib_send_wr_t **failed)  \
+	{                                                                                          \
+		if (wr->p_next == end && verbs_can_send(wr, datagram) &&                           \
+		    send_lone(ci, &forms, wr, datagram, false, post_lone))                         \
+			return IB_SUCCESS;                                                         \
+		return post_list((struct direct_qp *)ci, wr, end, failed, datagram);               \
+	}                                                                                          \
+	static ib_api_status_t name(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,     \
+				    ib_send_wr_t **failed)                                         \
+	{                                                                                          \
+		if (likely(wr->p_next == end) && send_is_plain(wr, datagram) &&                    \
+		    send_lone(ci, &forms, wr, datagram, true, post_lone))                          \
+			return IB_SUCCESS;                                                         \
+		return name##_any(ci, wr, end, failed);                                            \
+	}
 
 /* Says why a list was posted only up to `wr`. */
 COLD ib_api_status_t send_refuse(const struct direct_qp *qp, ib_send_wr_t *wr,

@@ -2,6 +2,7 @@
 #include "decode.h"
 
 enum {
+	GRH_AT = 8, /* bit 7 */
 	STATUS_AT = 16,
 	INDEX_AT = 24,
 	CHECKSUM_AT = 26,
@@ -19,7 +20,7 @@ enum {
 
 ALWAYS_INLINE uint32_t position(const uint8_t *entry)
 {
-	return big16(entry + INDEX_AT);
+	return top_bits(entry + INDEX_AT, 16);
 }
 
 ALWAYS_INLINE unsigned int kind_bits(const uint8_t *entry)
@@ -42,25 +43,28 @@ static unsigned int kind(unsigned int bits)
 	return opcode < ARRAY_SIZE(receives) ? receives[opcode] : CQE_RECEIVE_UNKNOWN;
 }
 
-/* Bits 28 to 22 of the status word, then its bit 2, then whether the checksum field is all ones. */
+/* Two flags, then bits 22, 23, 2 and 24 to 28 of the status word. */
 enum {
-	IPV4 = 0x01,
-	FRAGMENT = 0x02,
-	IPV6 = 0x04,
-	OPTIONS = 0x08,
-	TCP = 0x10,
-	UDP = 0x20,
-	IP_OK = 0x40,
-	L4_OK = 0x80,
-	SUM_HOLDS = 0x100,
+	GRH = 0x001,
+	SUM_HOLDS = 0x002, /* the checksum field is all ones */
+	IPV4 = 0x004,
+	FRAGMENT = 0x008,
+	L4_OK = 0x010,
+	IPV6 = 0x020,
+	OPTIONS = 0x040,
+	TCP = 0x080,
+	UDP = 0x100,
+	IP_OK = 0x200,
 };
 
-ALWAYS_INLINE unsigned int csum_bits(const uint8_t *entry)
+ALWAYS_INLINE size_t option_bits(const uint8_t *entry)
 {
-	uint32_t status = big32(entry + STATUS_AT);
+	uint32_t status = raw32(entry + STATUS_AT) & CL_HTON32(0x1fc00004);
+	size_t sum = raw16(entry + CHECKSUM_AT);
+	/* Three shifts at once, which bring the three fields together at the top. */
+	size_t bits = status * (1U << 27 | 1 << 10 | 1) >> 24;
 
-	return (status >> 22 & 0x7f) | (status << 5 & L4_OK) |
-	       ((raw16(entry + CHECKSUM_AT) + 1U) >> 8 & SUM_HOLDS);
+	return (bits * 2 + ((sum + 1) >> 16)) * 2 + (size_t)entry[GRH_AT] / 0x80;
 }
 
 static uint8_t csum_ok(unsigned int bits)
@@ -79,6 +83,11 @@ static uint8_t csum_ok(unsigned int bits)
 	return transport == UDP ? good | IB_WC_CSUM_UDP_GOOD : good;
 }
 
+static uint16_t options(unsigned int bits)
+{
+	return cqe_options(bits & GRH, csum_ok(bits));
+}
+
 static int send_opcode(const uint8_t *entry)
 {
 	return (entry[LAST_AT] & OPCODE) == OPCODE_ERROR ? -1 : entry[LAST_AT] & OPCODE;
@@ -87,29 +96,22 @@ static int send_opcode(const uint8_t *entry)
 static const struct cqe_format format = {
 	.size = 32,
 	.widest_stride = 64,
+	.places = { .length_at = 20,
+		    .immediate_at = 4,
+		    .remote_qp_at = 8,
+		    .lid_at = 14,
+		    .path_at = 8,
+		    .sl_at = 12,
+		    .sl_shift = 4 },
 	.qp_at = 0,
-	.length_at = 20,
-	.immediate_at = 4,
 	.syndrome_at = 27,
 	.vendor_at = 26,
-	.remote_qp_at = 8,
-	.lid_at = 14,
-	.path_at = 8,
-	.sl_at = 12,
-	.sl_shift = 4,
-	.grh_at = 8,
-	.grh_mask = 0x80,
 	.pkey_at = 6,
 	.pkey_index_mask = 0x7f,
 	.consumer_mask = 0xffffff,
 	.owner_bit = OWNER,
 	.blank = OWNER,
-	.position = position,
-	.kind_bits = kind_bits,
-	.kind = kind,
-	.csum_bits = csum_bits,
-	.csum_ok = csum_ok,
-	.send_opcode = send_opcode,
+	CQE_FORMAT_CALLS,
 };
 
 CQE_DEFINE_DECODER(cqe_mlx4_decoder);

@@ -15,7 +15,7 @@
 #define STAMP 0xffffffffU
 #define READ_AHEAD 2048
 #define OWNER_BIT 0x80000000U
-#define SIZE_AT 7 /* of the control segment: the request's units, and the fence bit */
+/* Of the control segment. */
 #define FLAGS_AT 8
 #define IMMEDIATE_AT 12
 
@@ -95,9 +95,9 @@ ALWAYS_INLINE ib_net32_t control_flags(struct send send)
 	return send.form->flags | checksums >> 2 << 24;
 }
 
-ALWAYS_INLINE void put_request(struct direct_qp *qp, struct work_queue *work, uint32_t index,
-			       struct send send)
+ALWAYS_INLINE void put_request(struct direct_qp *qp, uint32_t index, struct send send)
 {
+	struct work_queue *work = &qp->sends.records.work;
 	uint32_t length = send_size(send);
 	uint8_t *control = direct_slot(&qp->sends, index);
 	size_t at;
@@ -109,13 +109,14 @@ ALWAYS_INLINE void put_request(struct direct_qp *qp, struct work_queue *work, ui
 			   : put_remote_segments(control, send);
 	if (send.plain && !send.datagram) { /* one chunk, which the control segment guards */
 		wqe_put_segment(control + at, &send.segment);
-		put_raw64(control + 4, word_pair(send.form->size, send.form->flags));
+		put_raw64(control + sizeof(ib_net32_t),
+			  word_pair(send.form->size, send.form->flags));
 	} else {
 		size_t units = !send.plain && (send.wr->send_opt & IB_SEND_OPT_INLINE)
 				       ? put_inline_data(control + at, send.wr, length)
 				       : put_data_segments(control + at, send);
 
-		control[SIZE_AT] = (uint8_t)(at / WQE_UNIT + units) | send.form->fence_by_size;
+		control[WQE_SIZE_AT] = (uint8_t)(at / WQE_UNIT + units) | send.form->fence_by_size;
 		put_raw32(control + FLAGS_AT, control_flags(send));
 	}
 	put_raw32(control + IMMEDIATE_AT, send_immediate(send));
@@ -129,8 +130,7 @@ static NEVER_INLINE bool put_any_request(struct direct_qp *qp, uint32_t index,
 {
 	if (!verbs_can_send(wr, qp->setup.datagram))
 		return false;
-	put_request(qp, &qp->sends.records->work, index,
-		    send_from(&forms, qp, wr, qp->setup.datagram, false));
+	put_request(qp, index, send_from(&forms, qp, wr, qp->setup.datagram, false));
 	return true;
 }
 
@@ -143,51 +143,55 @@ ALWAYS_INLINE void stamp_ahead(const struct direct_queue *queue, uint32_t index)
 	if (likely(queue->stride == CHUNK))
 		return;
 	control = direct_slot(queue, index + (READ_AHEAD >> __builtin_ctz(queue->stride)) + 1);
-	size = (control[SIZE_AT] & 0x3fU) * WQE_UNIT;
+	size = wqe_units(control) * WQE_UNIT;
 	for (uint32_t at = CHUNK; at < size; at += CHUNK)
 		*(volatile uint32_t *)(control + at) = STAMP;
 }
 
-ALWAYS_INLINE ib_api_status_t post(struct direct_qp *qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				   ib_send_wr_t **failed, bool datagram)
+/* The last request's stamps can wait until the card is under way. */
+ALWAYS_INLINE void ring_doorbell(struct direct_qp *qp, uint32_t last)
+{
+	dma_write_fence();
+	*(volatile ib_net32_t *)qp->sends.doorbell = qp->setup.ci.num >> 8;
+	stamp_ahead(&qp->sends, last);
+}
+
+ALWAYS_INLINE void post_lone(struct direct_qp *qp, struct send send)
+{
+	uint32_t index = qp->sends.records.work.head;
+
+	put_request(qp, index, send);
+	ring_doorbell(qp, index);
+}
+
+ALWAYS_INLINE ib_api_status_t post_list(struct direct_qp *qp, ib_send_wr_t *wr,
+					const ib_send_wr_t *end, ib_send_wr_t **failed,
+					bool datagram)
 {
 	fast_lock_hold hold = fast_lock_take(&qp->sends.lock);
-	struct work_queue *work = &qp->sends.records->work;
+	struct work_queue *work = &qp->sends.records.work;
 	uint32_t first = work->head, index = first;
 	uint32_t limit = first + work_queue_room(work);
 
 	while (likely(index != limit)) {
 		if (send_is_plain(wr, datagram))
-			put_request(qp, work, index, send_from(&forms, qp, wr, datagram, true));
+			put_request(qp, index, send_from(&forms, qp, wr, datagram, true));
 		else if (!put_any_request(qp, index, wr))
 			break;
 		index++;
 		wr = wr->p_next;
-		/* The last request's stamps can wait until the card is under way. */
 		if (wr == end)
 			break;
 		stamp_ahead(&qp->sends, index - 1);
 	}
-	if (likely(index != first)) {
-		dma_write_fence();
-		*(volatile ib_net32_t *)qp->sends.doorbell = qp->setup.ci.num >> 8;
-		stamp_ahead(&qp->sends, index - 1);
-	}
+	if (likely(index != first))
+		ring_doorbell(qp, index - 1);
 	fast_lock_release(hold);
 	return likely(wr == end) ? IB_SUCCESS : send_refuse(qp, wr, failed);
 }
 
-static ib_api_status_t post_connected(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				      ib_send_wr_t **failed)
-{
-	return post((struct direct_qp *)ci, wr, end, failed, false);
-}
-
-static ib_api_status_t post_datagrams(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				      ib_send_wr_t **failed)
-{
-	return post((struct direct_qp *)ci, wr, end, failed, true);
-}
+SEND_DEFINE_POST(post_connected, false)
+SEND_DEFINE_POST(post_datagrams, true)
 
 static void fill_forms(void)
 {

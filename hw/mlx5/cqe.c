@@ -2,8 +2,7 @@
 #include "decode.h"
 
 enum {
-	CHECKS_AT = 28,
-	HEADER_TYPES_AT = 29,
+	FLAGS_AT = 24,
 	VENDOR_AT = 54,
 	SYNDROME_AT = 55,
 	SEND_OPCODE_AT = 56,
@@ -35,7 +34,7 @@ enum layout {
 
 ALWAYS_INLINE uint32_t position(const uint8_t *entry)
 {
-	return big16(entry + COUNTER_AT);
+	return top_bits(entry + COUNTER_AT, 16);
 }
 
 #define PLAIN_SEND 0x100
@@ -84,24 +83,28 @@ static unsigned int kind(unsigned int bits)
 	}
 }
 
-/* The two checks, under the header types. */
+/* Bits 5:4 of byte 24, bits 2:1 of byte 28 and bits 7:2 of byte 29. */
 enum {
-	L3_OK = 0x01,
-	L4_OK = 0x02,
-	L3_TYPE = 0x0c,
-	L3_IPV6 = 0x04,
-	L3_IPV4 = 0x08,
-	L4_TYPE = 0x70,
-	L4_TCP = 0x10,
-	L4_UDP = 0x20,
-	L4_TCP_EMPTY_ACK = 0x30,
-	L4_TCP_ACK = 0x40,
-	FRAGMENT = 0x80,
+	GRH = 0x003,
+	L3_OK = 0x004,
+	L4_OK = 0x008,
+	L3_TYPE = 0x030,
+	L3_IPV6 = 0x010,
+	L3_IPV4 = 0x020,
+	L4_TYPE = 0x1c0,
+	L4_TCP = 0x040,
+	L4_UDP = 0x080,
+	L4_TCP_EMPTY_ACK = 0x0c0,
+	L4_TCP_ACK = 0x100,
+	FRAGMENT = 0x200,
 };
 
-ALWAYS_INLINE unsigned int csum_bits(const uint8_t *entry)
+ALWAYS_INLINE size_t option_bits(const uint8_t *entry)
 {
-	return (entry[HEADER_TYPES_AT] & ~3U) | (entry[CHECKS_AT] >> 1 & 3);
+	uint64_t bits = raw64(entry + FLAGS_AT) & 0xfc0600000030;
+
+	/* Three shifts at once, which bring the three fields together at the top. */
+	return (size_t)(bits * (1ULL << 50 | 1 << 23 | 1 << 16) >> 54);
 }
 
 static uint8_t csum_ok(unsigned int bits)
@@ -118,6 +121,11 @@ static uint8_t csum_ok(unsigned int bits)
 	return transport == L4_UDP ? good | IB_WC_CSUM_UDP_GOOD : good;
 }
 
+static uint16_t options(unsigned int bits)
+{
+	return cqe_options(bits & GRH, csum_ok(bits));
+}
+
 static int send_opcode(const uint8_t *entry)
 {
 	return entry[SEND_OPCODE_AT];
@@ -132,29 +140,22 @@ ALWAYS_INLINE bool is_page_fault(const uint8_t *entry)
 static const struct cqe_format format = {
 	.size = 64,
 	.widest_stride = 128,
+	.places = { .length_at = 44,
+		    .immediate_at = 36,
+		    .remote_qp_at = 24,
+		    .lid_at = 22,
+		    .path_at = 17,
+		    .sl_at = 24,
+		    .window_at = 16 },
 	.qp_at = 56,
-	.length_at = 44,
-	.immediate_at = 36,
 	.syndrome_at = SYNDROME_AT,
 	.vendor_at = VENDOR_AT,
-	.remote_qp_at = 24,
-	.lid_at = 22,
-	.path_at = 17,
-	.sl_at = 24,
-	.grh_at = 24,
-	.grh_mask = 0x30,
 	.pkey_at = 38,
-	.window_at = 16,
 	.consumer_mask = 0xffffff,
 	.owner_bit = OWNER,
 	.blank = UNUSED << 4 | OWNER,
 	.counts_blocks = true,
-	.position = position,
-	.kind_bits = kind_bits,
-	.kind = kind,
-	.csum_bits = csum_bits,
-	.csum_ok = csum_ok,
-	.send_opcode = send_opcode,
+	CQE_FORMAT_CALLS,
 	.is_page_fault = is_page_fault,
 };
 

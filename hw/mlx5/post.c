@@ -6,7 +6,7 @@
 #include <infiniband/mlx5dv.h>
 #include <string.h>
 
-#define BLOCK MLX5_SEND_WQE_BB
+#define BLOCK WQE_MLX5_BLOCK
 
 /* A request's first block never wraps; the rest of it may. */
 struct ring {
@@ -100,7 +100,8 @@ ALWAYS_INLINE uint32_t put_request(struct direct_qp *qp, uint32_t index, uint32_
 		     word_pair(cl_hton32((block & UINT16_MAX) << 8) | send.form->opcode,
 			       qp->setup.ci.num >> 8 | size),
 		     word_pair(send.form->flags, send_immediate(send)));
-	cqe_note(qp->sends.records, index, block, send.wr->wr_id, send.form->wc_type, length);
+	cqe_note(&qp->sends.records, index, block, send.wr->wr_id, send.form->wc_type, length,
+		 true);
 	return blocks;
 }
 
@@ -113,23 +114,35 @@ static NEVER_INLINE uint32_t put_any_request(struct direct_qp *qp, uint32_t inde
 	return put_request(qp, index, block, send_from(&forms, qp, wr, qp->setup.datagram, false));
 }
 
-/* `last` is where the last request starts. If it is the only one, it takes `blocks`; else 0. */
-ALWAYS_INLINE void ring_doorbell(struct direct_qp *qp, uint32_t last, uint32_t blocks)
+/* Whether the request that starts in `block` is more than its control segment. */
+ALWAYS_INLINE bool has_data(const struct direct_qp *qp, uint32_t block)
 {
+	return wqe_units(direct_slot(&qp->sends, block)) > 1;
+}
+
+/*
+ * The last request takes the blocks from `last` up to `end`. It is `worth_copying` to the card if
+ * it is the only one, and has data.
+ */
+ALWAYS_INLINE void ring_doorbell(struct direct_qp *qp, uint32_t last, uint32_t end,
+				 bool worth_copying)
+{
+	uint32_t blocks = end - last;
 	const struct ring ring = ring_of(qp);
 	struct mlx5_register *doorbell = qp->sends.doorbell;
 	const uint8_t *control = ring.start + (last * BLOCK & ring.mask);
 	volatile uint64_t *to;
 	fast_lock_hold hold;
 
+	qp->sends.blocks_posted = end;
 	/* The card may read the requests once it sees the record, which it must before the ring. */
 	dma_write_fence();
-	*qp->sends.doorbell_record = cl_hton32(qp->sends.blocks_posted & UINT16_MAX);
+	*qp->sends.doorbell_record = cl_hton32(end & UINT16_MAX);
 	hold = fast_lock_take(&doorbell->lock);
 	to = (volatile uint64_t *)(doorbell->halves + doorbell->next_half);
 	doorbell->next_half ^= doorbell->size;
 	doorbell_fence();
-	if (blocks && blocks * BLOCK <= doorbell->size && control[7] > 1) {
+	if (worth_copying && blocks * BLOCK <= doorbell->size) {
 		do {
 			const uint8_t *from = ring.start + (last++ * BLOCK & ring.mask);
 
@@ -145,11 +158,22 @@ ALWAYS_INLINE void ring_doorbell(struct direct_qp *qp, uint32_t last, uint32_t b
 	fast_lock_release(hold);
 }
 
-ALWAYS_INLINE ib_api_status_t post(struct direct_qp *qp, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				   ib_send_wr_t **failed, bool datagram)
+ALWAYS_INLINE void post_lone(struct direct_qp *qp, struct send send)
+{
+	uint32_t index = qp->sends.records.work.head;
+	uint32_t block = qp->sends.blocks_posted;
+	uint32_t blocks = put_request(qp, index, block, send);
+
+	work_queue_publish(&qp->sends.records.work, index + 1);
+	ring_doorbell(qp, block, block + blocks, send.plain || has_data(qp, block));
+}
+
+ALWAYS_INLINE ib_api_status_t post_list(struct direct_qp *qp, ib_send_wr_t *wr,
+					const ib_send_wr_t *end, ib_send_wr_t **failed,
+					bool datagram)
 {
 	fast_lock_hold hold = fast_lock_take(&qp->sends.lock);
-	struct work_queue *work = &qp->sends.records->work;
+	struct work_queue *work = &qp->sends.records.work;
 	uint32_t index = work->head;
 	uint32_t limit = index + work_queue_room(work);
 	uint32_t next = qp->sends.blocks_posted, last = next;
@@ -170,27 +194,16 @@ ALWAYS_INLINE ib_api_status_t post(struct direct_qp *qp, ib_send_wr_t *wr, const
 			break;
 	}
 	if (likely(next != last)) {
-		uint32_t lone_blocks = last == qp->sends.blocks_posted ? next - last : 0;
-
 		work_queue_publish(work, index);
-		qp->sends.blocks_posted = next;
-		ring_doorbell(qp, last, lone_blocks);
+		ring_doorbell(qp, last, next,
+			      last == qp->sends.blocks_posted && has_data(qp, last));
 	}
 	fast_lock_release(hold);
 	return likely(wr == end) ? IB_SUCCESS : send_refuse(qp, wr, failed);
 }
 
-static ib_api_status_t post_connected(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				      ib_send_wr_t **failed)
-{
-	return post((struct direct_qp *)ci, wr, end, failed, false);
-}
-
-static ib_api_status_t post_datagrams(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				      ib_send_wr_t **failed)
-{
-	return post((struct direct_qp *)ci, wr, end, failed, true);
-}
+SEND_DEFINE_POST(post_connected, false)
+SEND_DEFINE_POST(post_datagrams, true)
 
 static void fill_forms(void)
 {

@@ -4,7 +4,7 @@
 enum {
 	CHECKSUM_HIGH_AT = 4,
 	CHECKSUM_LOW_AT = 8,
-	IP_OK_AT = 12,
+	FLAGS_AT = 12, /* of 16 bits: IP-ok is bit 8, and a GRH bit 7 */
 	OFFSET_AT = 24,
 	OPCODE_AT = 28,
 	DIRECTION_AT = 29, /* bit 7 marks a send */
@@ -33,7 +33,7 @@ ALWAYS_INLINE uint32_t position(const uint8_t *entry)
 /* The opcode, and under it whether this is a send. */
 ALWAYS_INLINE unsigned int kind_bits(const uint8_t *entry)
 {
-	return big16(entry + OPCODE_AT) >> 7;
+	return top_bits(entry + OPCODE_AT, CQE_KIND_BITS);
 }
 
 static unsigned int kind(unsigned int bits)
@@ -56,20 +56,33 @@ static unsigned int kind(unsigned int bits)
 	}
 }
 
-/* The bits that both bytes of the checksum have, and above them the IP header's check. */
-ALWAYS_INLINE unsigned int csum_bits(const uint8_t *entry)
+/* Two flags, then the bits that both bytes of the checksum have. */
+enum {
+	GRH = 0x001,
+	IP_OK = 0x002,
+	SUM = 0x3fc,
+};
+
+ALWAYS_INLINE size_t option_bits(const uint8_t *entry)
 {
-	return (entry[CHECKSUM_HIGH_AT] & entry[CHECKSUM_LOW_AT]) | (entry[IP_OK_AT] & 1U) << 8;
+	uint16_t flags = raw16(entry + FLAGS_AT);
+
+	return (raw32(entry + CHECKSUM_HIGH_AT) & raw32(entry + CHECKSUM_LOW_AT) & 0xff) * 4 +
+	       ((uint16_t)(flags << 1 | flags >> 15) & (GRH | IP_OK));
 }
 
 /* The card does not say which transport it summed, so the answer stands for both. */
 static uint8_t csum_ok(unsigned int bits)
 {
-	if (!(bits >> 8))
+	if (!(bits & IP_OK))
 		return 0;
-	return (bits & 0xff) == 0xff
-		       ? IB_WC_CSUM_IP_GOOD | IB_WC_CSUM_TCP_GOOD | IB_WC_CSUM_UDP_GOOD
-		       : IB_WC_CSUM_IP_GOOD;
+	return (bits & SUM) == SUM ? IB_WC_CSUM_IP_GOOD | IB_WC_CSUM_TCP_GOOD | IB_WC_CSUM_UDP_GOOD
+				   : IB_WC_CSUM_IP_GOOD;
+}
+
+static uint16_t options(unsigned int bits)
+{
+	return cqe_options(bits & GRH, csum_ok(bits));
 }
 
 static int send_opcode(const uint8_t *entry)
@@ -80,18 +93,16 @@ static int send_opcode(const uint8_t *entry)
 static const struct cqe_format format = {
 	.size = 32,
 	.widest_stride = 32,
+	.places = { .length_at = 20,
+		    .immediate_at = 16,
+		    .remote_qp_at = 8,
+		    .lid_at = 14,
+		    .path_at = 13,
+		    .sl_at = 12,
+		    .sl_shift = 4 },
 	.qp_at = 0,
-	.length_at = 20,
-	.immediate_at = 16,
 	.syndrome_at = 16,
 	.vendor_at = 17,
-	.remote_qp_at = 8,
-	.lid_at = 14,
-	.path_at = 13,
-	.sl_at = 12,
-	.sl_shift = 4,
-	.grh_at = 13,
-	.grh_mask = 0x80,
 	.pkey_at = 16,
 	.pkey_index_mask = 0xffff,
 	.consumer_mask = UINT32_MAX,
@@ -99,12 +110,7 @@ static const struct cqe_format format = {
 	.blank = OWNED_BY_CARD,
 	.returns_entries = true,
 	.names_offsets = true,
-	.position = position,
-	.kind_bits = kind_bits,
-	.kind = kind,
-	.csum_bits = csum_bits,
-	.csum_ok = csum_ok,
-	.send_opcode = send_opcode,
+	CQE_FORMAT_CALLS,
 };
 
 CQE_DEFINE_DECODER(cqe_mthca_decoder);

@@ -1,9 +1,10 @@
-/* Turns a provider's ibv_wc into an ib_wc_t, reading only the members that are defined. */
+/* Turns a provider's ibv_wc into an ib_wc_t, keeping only the members that are defined. */
 #include "log.h"
 #include "soft_roce.h"
+#include "taken.h"
+#include "write.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 static const uint8_t statuses[] = {
 	[IBV_WC_LOC_LEN_ERR] = IB_WCS_LOCAL_LEN_ERR,
@@ -43,111 +44,95 @@ static COLD void write_failure(ib_wc_t *wc, struct verbs_queue *queue, uint32_t 
 			  wc->wr_id, ib_get_wc_status_str(status), entry->vendor_err);
 }
 
-ALWAYS_INLINE void add_sender(ib_wc_t *wc, const struct verbs_qp *qp, const struct ibv_wc *entry)
-{
-	/* One flag stands for IPv4 and whichever of TCP and UDP it carries. */
-	const uint32_t all_good = IB_WC_CSUM_IP_GOOD | IB_WC_CSUM_TCP_GOOD | IB_WC_CSUM_UDP_GOOD;
-	uint32_t valid = qp->sender_valid;
-	uint32_t csum_ok =
-		(valid & IB_WC_VALID_CSUM) && (entry->wc_flags & IBV_WC_IP_CSUM_OK) ? all_good : 0;
+/* Providers define pkey_index only for QP 1. Any other takes packets of its own P_Key alone. */
+static const struct cqe_places places = {
+	.length_at = offsetof(struct ibv_wc, byte_len),
+	.immediate_at = offsetof(struct ibv_wc, imm_data),
+	.remote_qp_at = offsetof(struct ibv_wc, src_qp),
+	.lid_at = offsetof(struct ibv_wc, slid),
+	.path_at = offsetof(struct ibv_wc, dlid_path_bits),
+	.sl_at = offsetof(struct ibv_wc, sl),
+	.window_at = sizeof(struct ibv_wc) - 32,
+	.host_order = true,
+};
 
-	wc->csum_ok = (uint8_t)csum_ok;
-	wc->recv.ud.recv_opt |=
-		csum_ok << 8 | (entry->wc_flags & IBV_WC_GRH ? IB_RECV_OPT_GRH_VALID : 0);
-	wc->recv.ud.remote_qp = cl_hton32(entry->src_qp);
-	/* Providers define theirs only for QP 1. Any other takes packets of its own P_Key alone. */
-	wc->recv.ud.pkey_index = qp->pkey_index;
-	wc->valid |= valid;
-	if (valid & IB_WC_VALID_REMOTE_LID) {
-		wc->recv.ud.remote_lid = cl_hton16(entry->slid);
-		wc->recv.ud.remote_sl = entry->sl;
-		wc->recv.ud.path_bits = entry->dlid_path_bits;
+/* One flag stands for IPv4 and whichever of TCP and UDP it carries. */
+#define ALL_GOOD ((IB_WC_CSUM_IP_GOOD | IB_WC_CSUM_TCP_GOOD | IB_WC_CSUM_UDP_GOOD) << 8)
+#define OPTION_FLAGS (IBV_WC_GRH | IBV_WC_IP_CSUM_OK)
+
+/* As cqe_options(). */
+static const uint16_t options[OPTION_FLAGS + 2] = {
+	[IBV_WC_GRH] = IB_RECV_OPT_GRH_VALID,
+	[IBV_WC_IP_CSUM_OK] = ALL_GOOD,
+	[IBV_WC_IP_CSUM_OK | IBV_WC_GRH] = ALL_GOOD | IB_RECV_OPT_GRH_VALID,
+};
+
+/* The bit of a receive's opcode that tells an RDMA write. */
+#define WRITTEN (IBV_WC_RECV ^ IBV_WC_RECV_RDMA_WITH_IMM)
+
+void verbs_shape_queue(struct verbs_queue *queue, const ib_cqe_datagram_attr_t *datagram)
+{
+	static const uint8_t kinds[ARRAY_SIZE(queue->shapes)] = {
+		[0] = CQE_RECEIVED,
+		[IBV_WC_WITH_IMM] = CQE_RECEIVED_IMMEDIATE,
+		[WRITTEN] = CQE_WRITTEN_IMMEDIATE,
+		[WRITTEN | IBV_WC_WITH_IMM] = CQE_WRITTEN_IMMEDIATE,
+	};
+	const struct cqe_shape *shapes = cqe_shapes[CQE_CONNECTED];
+	struct verbs_cq *cq = queue->cq;
+	bool receive = verbs_receives(queue);
+	fast_lock_hold hold = fast_lock_take(&cq->lock);
+
+	if (datagram) {
+		shapes = cqe_datagram_shapes(datagram->ethernet, datagram->checksums);
+		queue->work.pkey_index = datagram->pkey_index;
+		cq->has_datagrams = true;
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		queue->shapes[i] = &shapes[receive ? kinds[i] : CQE_SENT];
+	if (receive)
+		queue->invalidation_flags =
+			IBV_WC_WITH_INV |
+			(cq->ca->family == VERBS_SOFT_ROCE ? SOFT_ROCE_WC_WITH_INV : 0);
+	fast_lock_release(hold);
 }
 
-/* No branch depends on the operation. Masks drop what a provider does not define for it. */
-ALWAYS_INLINE void write_success(ib_wc_t *wc, const struct verbs_queue *queue, uint32_t index,
-				 const struct ibv_wc *entry)
+/* No branch depends on the operation. The shape drops what a provider does not define for it. */
+ALWAYS_INLINE void write_success(ib_wc_t *wc, const struct verbs_cq *cq,
+				 const struct verbs_queue *queue, uint32_t index,
+				 const struct ibv_wc *entry, cqe_writer write, bool may_be_datagram)
 {
-	const struct work_record *record = work_queue_record(&queue->work, index);
-	uint32_t receive = -(uint32_t)queue_key_is_receive(queue->key);
-	uint32_t flags = entry->wc_flags & receive;
-	uint32_t immediate = -(flags / IBV_WC_WITH_IMM & 1);
-	bool written = (entry->opcode & receive) == IBV_WC_RECV_RDMA_WITH_IMM;
+	uint32_t flags = entry->wc_flags;
 
-	wc_start(wc, &queue->work, record->wr_id, record->wc_type + written);
-	wc->length = record->length | (entry->byte_len & receive);
-	wc->recv.conn.recv_opt = IB_RECV_OPT_IMMEDIATE & immediate;
-	wc->recv.conn.immediate_data = entry->imm_data & immediate;
-	wc->valid = IB_WC_VALID_LENGTH | (IB_WC_VALID_RECV_OPT & receive) |
-		    (IB_WC_VALID_IMMEDIATE & immediate);
-	if (unlikely(flags & (IBV_WC_WITH_INV | SOFT_ROCE_WC_WITH_INV)) &&
-	    ((flags & IBV_WC_WITH_INV) || queue->qp->soft_roce))
+	write(wc,
+	      (struct cqe_parts){
+		      .places = &places,
+		      .entry = (const uint8_t *)entry,
+		      .record = work_queue_record(&queue->work, index),
+		      .shape = queue->shapes[(flags & IBV_WC_WITH_IMM) | (entry->opcode & WRITTEN)],
+		      .queue = &queue->work,
+		      .shuffle = &cq->shuffle,
+		      .may_be_datagram = may_be_datagram,
+		      .options = &options[flags & OPTION_FLAGS],
+	      });
+	if (unlikely(flags & queue->invalidation_flags))
 		wc_add_invalidated(wc, cl_hton32(entry->invalidated_rkey));
-	if (queue->receives_datagrams)
-		add_sender(wc, queue->qp, entry);
 }
 
-/* At a bad entry providers return an error, and not how many good ones they wrote before it. */
-static COLD uint32_t count_survivors(struct verbs_cq *cq)
+ALWAYS_INLINE struct verbs_queue *queue_of(const struct verbs_cq *cq, const struct ibv_wc *entry)
 {
-	uint32_t count = 0;
+	uint32_t id = verbs_id_in(entry->wr_id);
+	struct verbs_queue *queue = cq->queues[id & cq->queue_mask];
 
-	log_debug("%s: the provider met a completion that it cannot decode",
-		  cq->ca->ci.info.device);
-	while (count < VERBS_POLL_BATCH && cq->end[count].wr_id)
-		count++;
-	if (count < VERBS_POLL_BATCH)
-		cq->end[count] = (struct ibv_wc){ 0 };
-	cq->faulty = true;
-	return count;
-}
-
-/* Appends a batch to the entries that wait to be decoded. */
-ALWAYS_INLINE void take_batch(struct verbs_cq *cq)
-{
-	int count;
-
-	if (cq->drained || unlikely(cq->faulty))
-		return;
-	if (cq->next == cq->end)
-		cq->next = cq->end = cq->taken;
-	count = ibv_poll_cq(cq->ibv, VERBS_POLL_BATCH, cq->end);
-	cq->end += likely(count >= 0) ? (uint32_t)count : count_survivors(cq);
-	cq->drained = count < VERBS_POLL_BATCH;
-}
-
-static COLD void move_to_front(struct verbs_cq *cq)
-{
-	size_t count = (size_t)(cq->end - cq->next);
-
-	memmove(cq->taken, cq->next, count * sizeof(*cq->next));
-	memset(cq->taken + count, 0, (size_t)(cq->next - cq->taken) * sizeof(*cq->next));
-	cq->next = cq->taken;
-	cq->end = cq->taken + count;
-}
-
-/* Takes all that the provider has. False if that is more than the CQ holds. */
-ALWAYS_INLINE bool take_all(struct verbs_cq *cq)
-{
-	uint32_t size = cq->base.ci.size;
-
-	while (cq->end - cq->next <= size) {
-		if (cq->drained || unlikely(cq->faulty))
-			return true;
-		if (unlikely(cq->end + VERBS_POLL_BATCH > cq->taken + verbs_taken_room(size)))
-			move_to_front(cq);
-		take_batch(cq);
-	}
-	return false;
+	return likely(queue) && likely(verbs_id_in(queue->tag) == id) ? queue : NULL;
 }
 
 /* The queue that now holds the record of a shared receive, as request *index; or NULL. */
 static struct verbs_queue *find_shared(struct verbs_cq *cq, const struct ibv_wc *entry,
 				       uint32_t *index)
 {
-	struct verbs_queue *queue =
-		(struct verbs_queue *)queue_table_find(&cq->queues, queue_key(entry->qp_num, true));
+	struct verbs_queue *queue = (struct verbs_queue *)queue_table_find(
+		&cq->receivers, queue_key(entry->qp_num, true));
 
 	if (!queue || !queue->qp->srq ||
 	    !verbs_srq_take(queue->qp, *index, entry->status != IBV_WC_SUCCESS))
@@ -156,24 +141,15 @@ static struct verbs_queue *find_shared(struct verbs_cq *cq, const struct ibv_wc 
 	return queue;
 }
 
-/* For count_survivors(), and for a provider that adds to the flags that it finds. */
-ALWAYS_INLINE void wipe(struct ibv_wc *entry)
-{
-	entry->wr_id = 0;
-	entry->wc_flags = 0;
-}
-
 static NEVER_INLINE enum cq_step decode_next(struct verbs_cq *cq, ib_wc_t *wc,
 					     struct cq_origin *origin)
 {
 	struct ibv_wc *entry = cq->next++;
 	enum cq_step step = CQ_ENTRY;
-	struct verbs_queue *queue;
-	uint32_t index;
+	struct verbs_queue *queue = queue_of(cq, entry);
+	uint32_t index = (uint32_t)entry->wr_id;
 
-	index = (uint32_t)entry->wr_id;
-	queue = (struct verbs_queue *)queue_table_find(&cq->queues, (uint32_t)(entry->wr_id >> 32));
-	if (!queue && entry->wr_id >> 32 == VERBS_SRQ_KEY)
+	if (!queue && verbs_id_in(entry->wr_id) == VERBS_SRQ_ID)
 		queue = find_shared(cq, entry, &index);
 	if (unlikely(!queue || !work_queue_holds(&queue->work, index))) {
 		log_debug("QP %#x: a completion answers no outstanding request", entry->qp_num);
@@ -181,7 +157,7 @@ static NEVER_INLINE enum cq_step decode_next(struct verbs_cq *cq, ib_wc_t *wc,
 	} else if (unlikely(entry->status != IBV_WC_SUCCESS)) {
 		write_failure(wc, queue, index, entry);
 	} else {
-		write_success(wc, queue, index, entry);
+		write_success(wc, cq, queue, index, entry, cqe_write_scalar, true);
 	}
 	*origin = (struct cq_origin){ (struct work_queue *)queue, index };
 	wipe(entry);
@@ -203,30 +179,44 @@ ALWAYS_INLINE enum cq_step next(struct portable_cq *base, ib_wc_t *wc, struct cq
 }
 
 /* Completes the successes of queues that are not shared, up to the first entry that is none. */
-ALWAYS_INLINE ib_wc_t *take_run(struct portable_cq *base, ib_wc_t *wc, ib_wc_t **last)
+ALWAYS_INLINE ib_wc_t *take_successes(struct verbs_cq *cq, ib_wc_t *wc, ib_wc_t **last,
+				      cqe_writer write, bool may_be_datagram)
+{
+	struct ibv_wc *entry;
+
+	for (entry = cq->next; wc; wipe(entry++)) {
+		ib_wc_t *after = wc->p_next;
+		struct verbs_queue *queue;
+		uint32_t index;
+
+		if (unlikely(entry == cq->end)) {
+			cq->next = entry;
+			take_batch(cq);
+			entry = cq->next;
+			if (entry == cq->end)
+				break;
+		}
+		queue = queue_of(cq, entry);
+		index = (uint32_t)entry->wr_id;
+		if (unlikely(!queue) || unlikely(entry->status != IBV_WC_SUCCESS) ||
+		    unlikely(!work_queue_holds(&queue->work, index)))
+			break;
+		write_success(wc, cq, queue, index, entry, write, may_be_datagram);
+		work_queue_retire(&queue->work, index);
+		*last = wc;
+		wc = after;
+	}
+	cq->next = entry;
+	return wc;
+}
+
+ALWAYS_INLINE ib_wc_t *take_run(struct portable_cq *base, ib_wc_t *wc, ib_wc_t **last,
+				cqe_writer write)
 {
 	struct verbs_cq *cq = (struct verbs_cq *)base;
-	struct ibv_wc *entry, *end;
 
-	do {
-		if (cq->next == cq->end)
-			take_batch(cq);
-		for (entry = cq->next, end = cq->end; entry != end && wc; wipe(entry++)) {
-			uint32_t index = (uint32_t)entry->wr_id;
-			struct work_queue *queue =
-				queue_table_find(&cq->queues, (uint32_t)(entry->wr_id >> 32));
-
-			if (unlikely(entry->status != IBV_WC_SUCCESS || !queue ||
-				     !work_queue_holds(queue, index)))
-				break;
-			write_success(wc, (struct verbs_queue *)queue, index, entry);
-			work_queue_retire(queue, index);
-			*last = wc;
-			wc = wc->p_next;
-		}
-		cq->next = entry;
-	} while (wc && entry == end && !cq->drained && !cq->faulty);
-	return wc;
+	return cq->has_datagrams ? take_successes(cq, wc, last, write, true)
+				 : take_successes(cq, wc, last, write, false);
 }
 
 ALWAYS_INLINE void consumed(struct portable_cq *base)
@@ -246,11 +236,10 @@ static void watch(struct portable_cq *base, bool solicited_only)
 	}
 }
 
-const struct cq_source verbs_cq_source = {
-	.take_run = take_run, .next = next, .consumed = consumed, .watch = watch
-};
+const struct cq_source verbs_cq_source = { .next = next, .consumed = consumed, .watch = watch };
 
-ib_api_status_t verbs_poll(ib_ci_cq_t *ci, ib_wc_t **free_list, ib_wc_t **done_list)
+ALWAYS_INLINE ib_api_status_t poll_with(const struct cq_source *source, ib_ci_cq_t *ci,
+					ib_wc_t **free_list, ib_wc_t **done_list)
 {
 	struct verbs_cq *cq = (struct verbs_cq *)ci;
 	fast_lock_hold hold = fast_lock_take(&cq->lock);
@@ -261,9 +250,24 @@ ib_api_status_t verbs_poll(ib_ci_cq_t *ci, ib_wc_t **free_list, ib_wc_t **done_l
 		cq_collect(&cq->base, &verbs_cq_source);
 		status = cq_poll_collected(&cq->base, free_list, done_list);
 	} else {
-		status = cq_poll_locked(&cq->base, free_list, done_list, &verbs_cq_source);
+		status = cq_poll_locked(&cq->base, free_list, done_list, source);
 	}
 	cq->drained = false;
 	fast_lock_release(hold);
 	return status;
+}
+
+CQE_EACH_VARIANT(CQE_DEFINE_POLL)
+
+ib_api_status_t verbs_choose_poll(struct verbs_cq *cq)
+{
+	static const struct cqe_polls polls = CQE_POLLS;
+	ib_cqe_variant_t variant;
+	ib_api_status_t status = verbs_choose_variant(&variant);
+
+	if (status != IB_SUCCESS)
+		return status;
+	cqe_plan_shuffle(&places, &cq->shuffle);
+	cq->base.ci.poll = cqe_choose_poll(&polls, variant);
+	return cq->base.ci.poll ? IB_SUCCESS : IB_UNSUPPORTED;
 }

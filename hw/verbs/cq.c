@@ -6,6 +6,8 @@
  */
 #include "data_path.h"
 
+#define FIRST_QUEUES 8
+
 static struct verbs_cq *cq_of(struct verbs_cq_listener *listener)
 {
 	return PARENT_STRUCT(listener, struct verbs_cq, listener);
@@ -47,6 +49,44 @@ static struct ibv_wc *alloc_taken(uint32_t size)
 	return cl_zalloc(verbs_taken_room(size) * sizeof(struct ibv_wc));
 }
 
+static struct verbs_queue **place_of(const struct verbs_cq *cq, const struct verbs_queue *queue)
+{
+	return &cq->queues[verbs_id_in(queue->tag) & cq->queue_mask];
+}
+
+/* IDs that differ modulo one size still do modulo its double. */
+static ib_api_status_t grow_queues(struct verbs_cq *cq)
+{
+	struct verbs_queue **old = cq->queues;
+	size_t old_size = old ? (size_t)cq->queue_mask + 1 : 0;
+	size_t size = old ? 2 * old_size : FIRST_QUEUES;
+	struct verbs_queue **queues = cl_zalloc(size * sizeof(struct verbs_queue *));
+
+	if (!queues)
+		return IB_INSUFFICIENT_MEMORY;
+	cq->queues = queues;
+	cq->queue_mask = (uint32_t)size - 1;
+	for (size_t i = 0; i < old_size; i++)
+		if (old[i])
+			*place_of(cq, old[i]) = old[i];
+	cl_free(old);
+	return IB_SUCCESS;
+}
+
+/* IDs run on, so that a late completion of a queue that is gone finds no other. */
+static ib_api_status_t add_queue(struct verbs_cq *cq, struct verbs_queue *queue)
+{
+	if (cq->queue_count > cq->queue_mask / 2 && grow_queues(cq) != IB_SUCCESS)
+		return IB_INSUFFICIENT_MEMORY;
+	do {
+		cq->last_id = cq->last_id % (VERBS_SRQ_ID - 1) + 1;
+		queue->tag = (uint64_t)cq->last_id << 32;
+	} while (*place_of(cq, queue));
+	*place_of(cq, queue) = queue;
+	cq->queue_count++;
+	return IB_SUCCESS;
+}
+
 void verbs_destroy_cq(ib_ci_cq_t *ci)
 {
 	struct verbs_cq *cq = (struct verbs_cq *)ci;
@@ -54,7 +94,8 @@ void verbs_destroy_cq(ib_ci_cq_t *ci)
 	if (cq->ibv)
 		ibverbs.destroy_cq(cq->ibv);
 	cl_free(cq->taken);
-	queue_table_destroy(&cq->queues);
+	cl_free(cq->queues);
+	queue_table_destroy(&cq->receivers);
 	cq_destroy(&cq->base);
 	pthread_mutex_destroy(&cq->resizing);
 	cl_os_free_lines(cq);
@@ -74,7 +115,11 @@ ib_api_status_t verbs_create_cq(ib_ci_ca_t *ca, const ib_ci_cq_create_t *create,
 	status = cq->taken ? cq_init(&cq->base, create->size, &cq->lock, &create->sink)
 			   : IB_INSUFFICIENT_MEMORY;
 	if (status == IB_SUCCESS)
-		status = queue_table_init(&cq->queues);
+		status = grow_queues(cq);
+	if (status == IB_SUCCESS)
+		status = queue_table_init(&cq->receivers);
+	if (status == IB_SUCCESS)
+		status = verbs_choose_poll(cq);
 	if (status == IB_SUCCESS) {
 		cq->ibv = ibverbs.create_cq(cq->ca->context, (int)create->size + 1, &cq->listener,
 					    cq->ca->channel, 0);
@@ -85,7 +130,6 @@ ib_api_status_t verbs_create_cq(ib_ci_ca_t *ca, const ib_ci_cq_create_t *create,
 		verbs_destroy_cq(&cq->base.ci);
 		return status;
 	}
-	cq->base.ci.poll = verbs_poll;
 	cq->base.ci.peek = peek;
 	cq->base.ci.arm = arm;
 	*out = &cq->base.ci;
@@ -138,14 +182,22 @@ void verbs_cq_expect(struct verbs_cq *cq, int64_t more)
 		grow_ring(cq, demand);
 }
 
+static uint32_t receiver_key(const struct verbs_queue *queue)
+{
+	return queue_key(cl_ntoh32(queue->work.qp_num), true);
+}
+
 ib_api_status_t verbs_cq_attach(struct verbs_queue *queue)
 {
 	struct verbs_cq *cq = queue->cq;
 	fast_lock_hold hold = fast_lock_take(&cq->lock);
-	ib_api_status_t status = queue_table_add(&cq->queues, queue->key, &queue->work);
+	ib_api_status_t status = add_queue(cq, queue);
+	bool is_placed = status == IB_SUCCESS;
 
+	if (is_placed && verbs_receives(queue))
+		status = queue_table_add(&cq->receivers, receiver_key(queue), &queue->work);
 	fast_lock_release(hold);
-	if (status == IB_SUCCESS)
+	if (is_placed)
 		verbs_cq_expect(cq, queue->work.depth);
 	return status;
 }
@@ -155,8 +207,10 @@ void verbs_cq_detach(struct verbs_queue *queue)
 	struct verbs_cq *cq = queue->cq;
 	fast_lock_hold hold = fast_lock_take(&cq->lock);
 
-	if (queue_table_find(&cq->queues, queue->key) == &queue->work) {
-		queue_table_remove(&cq->queues, queue->key, &queue->work);
+	if (*place_of(cq, queue) == queue) {
+		*place_of(cq, queue) = NULL;
+		cq->queue_count--;
+		queue_table_remove(&cq->receivers, receiver_key(queue), &queue->work);
 		cq->demand -= queue->work.depth;
 	}
 	fast_lock_release(hold);

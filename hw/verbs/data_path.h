@@ -1,7 +1,7 @@
 /*
  * The CQs and QPs of the verbs adapter, whose data path is the provider's.
  *
- * The device is given the queue's key and the request's number as its wr_id. All that a completion
+ * The device is given the queue's ID and the request's number as its wr_id. All that a completion
  * says of its request then comes from the work record, whatever the provider writes.
  */
 #pragma once
@@ -9,8 +9,12 @@
 #include "device.h"
 #include "portable_cq.h"
 #include "queue_table.h"
+#include "shapes.h"
 
-#define VERBS_POLL_BATCH 16
+/* How many entries to ask the provider for: few for a quick first answer, more while it has more.
+ */
+#define VERBS_FIRST_BATCH 16
+#define VERBS_POLL_BATCH 64
 
 /* Room in `taken`: enough to count past the size, and as much again so that little is moved. */
 static inline size_t verbs_taken_room(uint32_t size)
@@ -22,7 +26,10 @@ struct verbs_cq {
 	struct portable_cq base;
 	struct fast_lock lock;
 	struct ibv_cq *ibv;
-	struct queue_table queues;
+	/* Its queues, each at its ID modulo the size; at most half full. */
+	struct verbs_queue **queues;
+	uint32_t queue_mask, queue_count, last_id;
+	struct queue_table receivers; /* by QP number, for an SRQ's completions */
 	/* The most completions that its queues can have waiting: the sum of their depths. */
 	uint64_t demand;
 	/*
@@ -30,8 +37,11 @@ struct verbs_cq {
 	 * The others have no wr_id or flags.
 	 */
 	struct ibv_wc *taken, *next, *end;
-	bool drained; /* the provider had no more, during this very poll */
-	bool faulty;  /* it reported a bad entry after these */
+	bool busy;	    /* the last batch was full */
+	bool drained;	    /* the provider had no more, during this very poll */
+	bool faulty;	    /* it reported a bad entry after these */
+	bool has_datagrams; /* otherwise no sender or checksum need be decoded */
+	struct cqe_shuffle shuffle;
 
 	struct verbs_cq_listener listener;
 	struct verbs_ca *ca;
@@ -40,15 +50,18 @@ struct verbs_cq {
 
 struct verbs_queue {
 	struct work_queue work;
-	uint32_t key;
-	bool receives_datagrams;
+	uint64_t tag; /* its ID, in the upper half */
+	/* Those of wc_flags that tell of an invalidated key. */
+	uint32_t invalidation_flags;
+	/* By the kind of success. The CQ's lock guards these and work.pkey_index. */
+	const struct cqe_shape *shapes[4];
 	struct verbs_qp *qp;
 	struct verbs_cq *cq;
 	struct fast_lock lock; /* for posting */
 };
 
-/* Stands for a queue's key in the wr_id of a shared receive. The low half is then its slot. */
-#define VERBS_SRQ_KEY 0x80000001U
+/* Stands for a queue's ID in the wr_id of a shared receive. The low half is then its slot. */
+#define VERBS_SRQ_ID 0x80000000U
 
 /* Shared receives complete in any order, on any CQ, so their records are slots on a free list. */
 struct verbs_srq {
@@ -63,25 +76,33 @@ struct verbs_srq {
 
 struct verbs_qp {
 	struct verbs_qp_setup setup;
-	/* What a datagram's completion says beyond its sender's QP. The receive CQ's lock guards
-	 * it. */
-	uint16_t sender_valid;
-	uint16_t pkey_index;
 	struct soft_roce_qp *soft_roce; /* NULL on any other device */
-	struct verbs_srq
-		*srq; /* with one, `receives` holds only the record that is being completed */
+	/* With one, `receives` holds only the record that is being completed. */
+	struct verbs_srq *srq;
 	struct verbs_queue sends, receives;
 };
 
 static inline uint64_t verbs_wr_id(const struct verbs_queue *queue, uint32_t index)
 {
-	return (uint64_t)queue->key << 32 | index;
+	return queue->tag | index;
+}
+
+static inline uint32_t verbs_id_in(uint64_t wr_id)
+{
+	return (uint32_t)(wr_id >> 32);
+}
+
+static inline bool verbs_receives(const struct verbs_queue *queue)
+{
+	return queue == &queue->qp->receives;
 }
 
 /* cq.c */
 ib_api_status_t verbs_create_cq(ib_ci_ca_t *ca, const ib_ci_cq_create_t *create, ib_ci_cq_t **out);
 ib_api_status_t verbs_resize_cq(ib_ci_cq_t *ci, uint32_t size);
 void verbs_destroy_cq(ib_ci_cq_t *ci);
+
+/* Detaching follows, whether attaching succeeds or not. */
 ib_api_status_t verbs_cq_attach(struct verbs_queue *queue);
 void verbs_cq_detach(struct verbs_queue *queue);
 
@@ -93,7 +114,10 @@ void verbs_cq_collect(struct verbs_queue *queue, bool end_requests);
 
 /* completion.c */
 extern const struct cq_source verbs_cq_source;
-ib_api_status_t verbs_poll(ib_ci_cq_t *ci, ib_wc_t **free_list, ib_wc_t **done_list);
+ib_api_status_t verbs_choose_poll(struct verbs_cq *cq);
+
+/* Sets what a queue's successes say. `datagram` is NULL unless it receives those. */
+void verbs_shape_queue(struct verbs_queue *queue, const ib_cqe_datagram_attr_t *datagram);
 
 /* qp.c */
 ib_api_status_t verbs_create_qp(ib_ci_pd_t *pd, const ib_ci_qp_create_t *create, ib_ci_qp_t **out);
@@ -122,7 +146,4 @@ ib_api_status_t verbs_bind_mw(ib_ci_qp_t *ci, const ib_ci_bind_t *bind);
 void verbs_destroy_mw(ib_ci_mw_t *mw);
 
 /* post.c */
-ib_api_status_t verbs_post_send(ib_ci_qp_t *ci, ib_send_wr_t *wr, const ib_send_wr_t *end,
-				ib_send_wr_t **failed);
-ib_api_status_t verbs_post_recv(ib_ci_qp_t *ci, ib_recv_wr_t *wr, const ib_recv_wr_t *end,
-				ib_recv_wr_t **failed);
+void verbs_choose_posts(struct verbs_qp *qp);

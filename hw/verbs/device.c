@@ -6,6 +6,7 @@
 #include "umad.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DATA_PATH_FEATURES                                                                         \
@@ -128,4 +129,19 @@ ib_api_status_t verbs_load(void)
 	};
 
 	return verbs_load_devices(&adapter);
+}
+
+ib_api_status_t verbs_choose_variant(ib_cqe_variant_t *variant)
+{
+	static const char *const names[] = {
+		[IB_CQE_FASTEST] = "",	    [IB_CQE_SCALAR] = "scalar", [IB_CQE_AVX2] = "avx2",
+		[IB_CQE_AVX512] = "avx512", [IB_CQE_NEON] = "neon",
+	};
+	const char *name = getenv("IBAL_CQE_VARIANT");
+
+	for (*variant = IB_CQE_FASTEST; *variant < ARRAY_SIZE(names); ++*variant)
+		if (!name || !strcmp(name, names[*variant]))
+			return IB_SUCCESS;
+	log_debug("IBAL_CQE_VARIANT is \"%s\", and not scalar, avx2, avx512 or neon", name);
+	return IB_INVALID_SETTING;
 }

@@ -7,7 +7,7 @@
 #include "library.h"
 
 #include <complib/cl_math.h>
-#include <iba/ib_ci.h>
+#include <iba/ib_cqe.h>
 
 enum verbs_family {
 	VERBS_OTHER,
@@ -87,6 +87,9 @@ static inline struct verbs_pd *verbs_pd(ib_ci_pd_t *pd)
 
 void verbs_close_ca(ib_ci_ca_t *ci);
 
+/* The instructions to poll with, as IBAL_CQE_VARIANT has it. */
+ib_api_status_t verbs_choose_variant(ib_cqe_variant_t *variant);
+
 /* quirks.c: sets `family`, `checksums` and `ethernet`. */
 void verbs_identify(struct verbs_ca *ca);
 
@@ -157,6 +160,15 @@ ib_api_status_t verbs_qp_step(struct verbs_qp_setup *qp, const ib_ci_qp_attr_t *
 void verbs_qp_close(struct verbs_qp_setup *qp);
 ib_qp_state_t verbs_query_qp_state(ib_ci_qp_t *ci);
 ib_apm_state_t verbs_query_apm_state(ib_ci_qp_t *ci);
+
+/* What the completions of its datagrams will say after a step to `attr`. */
+static inline ib_cqe_datagram_attr_t verbs_datagram_attr(const struct verbs_qp_setup *qp,
+							 const ib_ci_qp_attr_t *attr)
+{
+	return (ib_cqe_datagram_attr_t){ .ethernet = qp->ca->ethernet[attr->port_num],
+					 .checksums = qp->ca->checksums,
+					 .pkey_index = attr->pkey_index };
+}
 
 #define VERBS_CSUM_OPTIONS (IB_SEND_OPT_TX_IP_CSUM | IB_SEND_OPT_TX_TCP_UDP_CSUM)
 

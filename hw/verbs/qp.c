@@ -28,30 +28,19 @@ static ib_api_status_t reset(struct verbs_qp *qp)
 	return status;
 }
 
-static uint16_t sender_members(const struct verbs_ca *ca, uint8_t port_num)
-{
-	uint16_t valid = IB_WC_VALID_REMOTE_QP | IB_WC_VALID_PKEY_INDEX;
-
-	if (!ca->ethernet[port_num])
-		valid |= IB_WC_VALID_REMOTE_LID | IB_WC_VALID_REMOTE_SL | IB_WC_VALID_PATH_BITS;
-	return ca->checksums ? valid | IB_WC_VALID_CSUM : valid;
-}
-
 ib_api_status_t verbs_modify_qp(ib_ci_qp_t *ci, const ib_ci_qp_attr_t *attr, uint32_t changed)
 {
 	struct verbs_qp *qp = (struct verbs_qp *)ci;
+	const ib_cqe_datagram_attr_t datagram = verbs_datagram_attr(&qp->setup, attr);
 	ib_api_status_t status;
-	fast_lock_hold hold;
 
 	if (attr->state == IB_QPS_RESET)
 		return reset(qp);
 	status = verbs_qp_step(&qp->setup, attr, changed);
 	if (status != IB_SUCCESS)
 		return status;
-	hold = fast_lock_take(&qp->receives.cq->lock);
-	qp->sender_valid = sender_members(qp->setup.ca, attr->port_num);
-	qp->pkey_index = attr->pkey_index;
-	fast_lock_release(hold);
+	if (qp->setup.datagram)
+		verbs_shape_queue(&qp->receives, &datagram);
 	if (qp->soft_roce)
 		soft_roce_qp_modified(qp, attr);
 	return IB_SUCCESS;
@@ -82,8 +71,7 @@ static ib_api_status_t start_queue(struct verbs_qp *qp, struct verbs_queue *queu
 	ib_api_status_t status = work_queue_init(&queue->work, depth, qp->setup.ci.num);
 
 	queue->qp = qp;
-	queue->receives_datagrams = qp->setup.datagram && queue == &qp->receives;
-	queue->key = queue_key(qp->setup.ibv->qp_num, queue == &qp->receives);
+	verbs_shape_queue(queue, NULL);
 	return status == IB_SUCCESS ? verbs_cq_attach(queue) : status;
 }
 
@@ -96,8 +84,6 @@ ib_api_status_t verbs_create_qp(ib_ci_pd_t *pd, const ib_ci_qp_create_t *create,
 		return IB_INSUFFICIENT_MEMORY;
 	qp->sends.cq = (struct verbs_cq *)create->p_send_cq;
 	qp->receives.cq = (struct verbs_cq *)create->p_recv_cq;
-	qp->setup.ci.post_send = verbs_post_send;
-	qp->setup.ci.post_recv = verbs_post_recv;
 	status = verbs_qp_open(&qp->setup, verbs_pd(pd), create, qp->sends.cq->ibv,
 			       qp->receives.cq->ibv);
 	if (status != IB_SUCCESS) {
@@ -115,6 +101,7 @@ ib_api_status_t verbs_create_qp(ib_ci_pd_t *pd, const ib_ci_qp_create_t *create,
 		verbs_destroy_qp(&qp->setup.ci);
 		return status;
 	}
+	verbs_choose_posts(qp);
 	*out = &qp->setup.ci;
 	return IB_SUCCESS;
 }

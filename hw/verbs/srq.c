@@ -37,7 +37,7 @@ static uint64_t fill_slot(struct verbs_srq *srq, const ib_recv_wr_t *wr)
 	srq->slots[slot] = (struct srq_slot){ wr->wr_id, POSTED, wr->num_ds };
 	for (uint32_t i = 0; unlikely(srq->segments) && i < wr->num_ds; i++)
 		segments_of(srq, slot)[i] = wr->ds_array[i];
-	return (uint64_t)VERBS_SRQ_KEY << 32 | slot;
+	return (uint64_t)VERBS_SRQ_ID << 32 | slot;
 }
 
 /* Posts from *list on, and leaves it at the first request that was not posted. */

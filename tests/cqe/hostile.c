@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum {
-	ROUNDS = 3000,
+	ROUNDS = 1500,
 	BUFFER_SIZE = 20,
 	GUARD = 0x77,
 	MAX_BATCH = 6,
@@ -125,6 +125,18 @@ static uint64_t endure(struct victim *v, uint32_t *successes)
 	return hash;
 }
 
+/* A ring finds its queues another way once it has two of one direction. */
+static ib_cqe_queue_t *add_bystander(const struct driver *d)
+{
+	const ib_cqe_queue_attr_t attr = { .qp_num = CL_HTON32(DRIVER_QP + 1),
+					   .depth = 1,
+					   .wqes = { 1, DRIVER_WQE_SIZE } };
+	ib_cqe_queue_t *queue;
+
+	assert_ok(ib_cqe_create_queue(d->cq, &attr, &queue));
+	return queue;
+}
+
 /* The settings: connected, RoCE, datagram, IPoIB, SRQ, and QP 1. */
 static void random_bytes_do_no_harm_and_every_variant_matches_the_scalar_one(void **state)
 {
@@ -133,17 +145,21 @@ static void random_bytes_do_no_harm_and_every_variant_matches_the_scalar_one(voi
 	for (uint32_t i = 0; i < 6 * COUNT_OF(layouts); i++) {
 		uint64_t scalar = 0;
 
-		for (size_t v = 0; v < COUNT_OF(variants); v++) {
+		for (size_t v = 0; v < 2 * COUNT_OF(variants); v++) {
+			ib_cqe_queue_t *bystander;
 			uint32_t successes = 0;
 			uint64_t hash;
 
-			if (!driver_open(&victim.driver, layouts[i / 6], variants[v]))
+			if (!driver_open(&victim.driver, layouts[i / 6], variants[v / 2]))
 				continue;
 			open_victim(&victim, i % 6);
+			bystander = v % 2 ? add_bystander(&victim.driver) : NULL;
 			hash = endure(&victim, &successes);
 			scalar = v ? scalar : hash;
 			assert_int_equal(hash, scalar);
 			assert_true(successes > ROUNDS / 4);
+			if (bystander)
+				ib_cqe_destroy_queue(bystander);
 			driver_close(&victim.driver);
 		}
 	}

@@ -53,6 +53,7 @@ static int close_queues(void **state)
 	if (q.h_al)
 		our_queues_close(&q);
 	q.h_al = NULL;
+	unsetenv("IBAL_CQE_VARIANT");
 	return 0;
 }
 
@@ -199,7 +200,7 @@ static void make_completion(uint64_t *random, uint64_t id, ib_wc_t *wc)
 	assert_true(card_complete(q.cards[qp], &e));
 }
 
-static void require_exact_completions(uint32_t cq_size, bool datagram)
+static void require_exact_in_one_variant(uint32_t cq_size, bool datagram)
 {
 	ib_wc_t expected[DEPTH], wcs[DEPTH];
 	uint64_t random = 1, id = 0xfeed000000000000;
@@ -220,6 +221,40 @@ static void require_exact_completions(uint32_t cq_size, bool datagram)
 					  round % 2 ? 0xff : POISON, IB_SUCCESS);
 		assert_memory_equal(wcs, expected, count * sizeof(*wcs));
 		require_empty();
+	}
+}
+
+static bool has_variant(ib_cqe_variant_t variant)
+{
+	static uint8_t entries[2][32];
+	ib_net32_t record;
+	ib_ci_cq_t *ring;
+
+	if (ib_cqe_create_ring(&(ib_cqe_ring_attr_t){ .format = IB_CQE_MLX4,
+						      .variant = variant,
+						      .p_entries = entries,
+						      .count = 2,
+						      .stride = 32,
+						      .p_consumer_record = &record },
+			       &ring) != IB_SUCCESS)
+		return false;
+	ib_cqe_destroy_ring(ring);
+	return true;
+}
+
+static void require_exact_completions(uint32_t cq_size, bool datagram)
+{
+	static const char *const names[] = { [IB_CQE_SCALAR] = "scalar",
+					     [IB_CQE_AVX2] = "avx2",
+					     [IB_CQE_AVX512] = "avx512",
+					     [IB_CQE_NEON] = "neon" };
+
+	for (ib_cqe_variant_t variant = IB_CQE_SCALAR; variant < COUNT_OF(names); variant++) {
+		if (!has_variant(variant))
+			continue;
+		setenv("IBAL_CQE_VARIANT", names[variant], 1);
+		require_exact_in_one_variant(cq_size, datagram);
+		close_queues(NULL);
 	}
 }
 
@@ -404,6 +439,68 @@ static void counted_arm_waits_for_that_many(void **state)
 	require_ids(0, 3, IB_SUCCESS);
 }
 
+static void cq_that_shrinks_below_its_counted_arm_notifies_when_full(void **state)
+{
+	uint32_t size = 2;
+
+	if (is_direct() || format() == IB_CQE_MTHCA)
+		skip();
+	open_queues(SMALL, false);
+	assert_ok(ib_rearm_n_cq(q.h_cq, SMALL));
+	assert_ok(ib_modify_cq(q.h_cq, &size));
+	for (uint32_t id = 0; id < size; id++) {
+		assert_false(is_notified(QUIET_US));
+		receive(0, id);
+	}
+	assert_true(is_notified(PATIENCE_US));
+	require_ids(0, size, IB_SUCCESS);
+}
+
+/* A thread comes to own a queue's lock, and then posts the short way. */
+static void lone_request_to_a_full_queue_is_refused_and_named(void **state)
+{
+	ib_local_ds_t segment = { 0x1000, 100, 1 };
+	ib_send_wr_t send = { .ds_array = &segment, .num_ds = 1 }, *failed_send;
+	ib_recv_wr_t recv = { .ds_array = &segment, .num_ds = 1 }, *failed_recv;
+
+	open_queues(ROOMY, false);
+	for (int i = 0; i < 1000; i++) {
+		ib_api_status_t status = i < DEPTH ? IB_SUCCESS : IB_INSUFFICIENT_RESOURCES;
+
+		failed_send = NULL;
+		failed_recv = NULL;
+		assert_int_equal(ib_post_send(q.h_qps[0], &send, &failed_send), status);
+		assert_int_equal(ib_post_recv(q.h_qps[0], &recv, &failed_recv), status);
+		assert_ptr_equal(failed_send, i < DEPTH ? NULL : &send);
+		assert_ptr_equal(failed_recv, i < DEPTH ? NULL : &recv);
+	}
+}
+
+static void completions_find_their_qps_while_others_come_and_go(void **state)
+{
+	ib_qp_create_t create = { .qp_type = IB_QPT_RELIABLE_CONN,
+				  .sq_depth = 1,
+				  .rq_depth = 1,
+				  .sq_sge = 1,
+				  .rq_sge = 1 };
+	ib_qp_handle_t h_others[20];
+
+	open_queues(ROOMY, false);
+	create.h_sq_cq = create.h_rq_cq = q.h_cq;
+	assert_ok(ib_destroy_qp(q.h_qps[0], ib_sync_destroy));
+	assert_ok(ib_destroy_qp(q.h_qps[2], ib_sync_destroy));
+	for (size_t i = 0; i < 4 * COUNT_OF(h_others); i++) {
+		ib_qp_handle_t *ph_qp = &h_others[i % COUNT_OF(h_others)];
+
+		receive(1, i);
+		require_ids(i, 1, IB_SUCCESS);
+		if (i / COUNT_OF(h_others) % 2)
+			assert_ok(ib_destroy_qp(*ph_qp, ib_sync_destroy));
+		else
+			assert_ok(ib_create_qp(q.h_pd, &create, NULL, NULL, ph_qp));
+	}
+}
+
 static void events_reach_their_objects(void **state)
 {
 	open_queues(SMALL, false);
@@ -467,6 +564,9 @@ int main(void)
 		TEST(resize_keeps_what_waits),
 		TEST(arming_notifies_once_whenever_the_completion_comes),
 		TEST(counted_arm_waits_for_that_many),
+		TEST(cq_that_shrinks_below_its_counted_arm_notifies_when_full),
+		TEST(lone_request_to_a_full_queue_is_refused_and_named),
+		TEST(completions_find_their_qps_while_others_come_and_go),
 		TEST(events_reach_their_objects),
 		TEST(destroy_returns_while_events_are_on_their_way),
 		TEST(payload_scattered_to_an_entry_reaches_the_buffers_even_after_destroy),
