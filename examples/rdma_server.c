@@ -12,8 +12,10 @@ static void AL_API on_dreq(ib_cm_dreq_rec_t *p_rec)
 	cl_event_signal(&client_left);
 }
 
+/* A listen's callbacks never overlap, so the flag needs no lock. */
 static void AL_API on_req(ib_cm_req_rec_t *p_rec)
 {
+	static boolean_t has_client;
 	/* A write with immediate data uses up a receive, but none of its memory. */
 	ib_recv_wr_t recv = { .num_ds = 0 };
 	ib_cm_rep_t rep = { .h_qp = h_qp,
@@ -26,9 +28,12 @@ static void AL_API on_req(ib_cm_req_rec_t *p_rec)
 			    .pfn_cm_rej_cb = on_rej,
 			    .pfn_cm_dreq_cb = on_dreq };
 
+	if (has_client) {
+		ib_cm_rej(p_rec->h_cm_req, &(ib_cm_rej_t){ .rej_status = IB_REJ_INSUF_QP });
+		return;
+	}
+	has_client = TRUE;
 	CHECK(ib_cm_rep(p_rec->h_cm_req, &rep));
-	/* One client is enough. Its connection outlives the listen. */
-	CHECK(ib_cm_cancel(p_rec->h_cm_listen, NULL));
 }
 
 int main(void)
