@@ -131,8 +131,7 @@ void cq_service(struct portable_cq *cq, const struct cq_source *source)
 {
 	uint32_t armed = load_relaxed(cq->armed);
 
-	/* Watch first, look second: an entry that arrives in between is then seen one way or both.
-	 */
+	/* Watch first, look second: an entry that comes between is seen one way or both. */
 	if (source->watch && cq_is_armed(armed))
 		source->watch(cq, armed == CQ_ARMED_SOLICITED);
 	cq_collect(cq, source);

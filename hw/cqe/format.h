@@ -20,8 +20,7 @@ struct cqe_format {
 
 	uint16_t pkey_index_mask; /* 0 if the entry holds the key and not its index */
 	uint32_t consumer_mask;	  /* the bits of the consumer count that the card takes */
-	/* In the last byte. An entry is ready when this bit is clear; on odd laps, when it is set.
-	 */
+	/* In the last byte. It is clear in a ready entry, or, on odd laps, set. */
 	uint8_t owner_bit;
 	uint8_t blank;	      /* a last byte that says: the card's, on the first lap */
 	bool returns_entries; /* there are no laps: `blank` is written back to each entry read */

@@ -73,8 +73,7 @@ struct cqe_ring {
 	struct cqe_verdicts verdicts;
 	uint16_t options[(1 << CQE_OPTION_BITS) + 1]; /* vectors read two at a time */
 	struct cqe_shuffle shuffle;
-	/* Of the send queues and of the receive queues: how many, and the sum of their addresses.
-	 */
+	/* For sends, then receives: how many queues, and the sum of their addresses. */
 	struct {
 		uint32_t count;
 		uintptr_t sum;
@@ -85,8 +84,7 @@ struct cqe_ring {
 			       boolean_t solicited_only);
 	void *context;
 	uint32_t events;
-	/* Has no requests. It also stands in for the queue of one that an SRQ has been given back.
-	 */
+	/* Has no requests. It also stands in for an SRQ, whose slots are freed at once. */
 	ib_cqe_queue_t no_queue;
 	uint16_t no_block_owner;
 };

@@ -21,7 +21,8 @@ struct send_form {
 };
 
 struct send_forms {
-	struct send_form of[SEND_FORM_OPTIONS + 1][8];
+	struct send_form of[SEND_FORM_OPTIONS + 1]
+			   [8]; /* by wr_type, with room up to a power of two */
 };
 
 /* A family's bits for the options. */
@@ -34,8 +35,8 @@ void send_forms_fill(struct send_forms *forms, struct send_flags flags);
 struct send {
 	const ib_send_wr_t *wr;
 	const struct send_form *form;
-	ib_local_ds_t
-		segment; /* of a plain request. A copy, which stores to a ring cannot change */
+	/* Of a plain request. It is a copy, which stores to a ring cannot change. */
+	ib_local_ds_t segment;
 	/* Where these are constants, the code has no other cases. */
 	bool datagram;
 	bool plain; /* as send_is_plain() */

@@ -11,8 +11,7 @@
 #include "queue_table.h"
 #include "shapes.h"
 
-/* How many entries to ask the provider for: few for a quick first answer, more while it has more.
- */
+/* Entries to ask the provider for: few for a quick first answer, more while it has more. */
 #define VERBS_FIRST_BATCH 16
 #define VERBS_POLL_BATCH 64
 
@@ -135,8 +134,7 @@ void verbs_destroy_srq(ib_ci_srq_t *ci);
 ib_api_status_t verbs_srq_join(struct verbs_qp *qp, struct verbs_srq *srq);
 void verbs_srq_leave(struct verbs_qp *qp);
 
-/* Makes a slot's receive the newest of its QP's own queue, and frees the slot. False if it is free.
- */
+/* Moves a slot's receive to its QP's own queue, as the newest. False if the slot is free. */
 bool verbs_srq_take(struct verbs_qp *qp, uint32_t slot, bool failed);
 
 /* window.c */

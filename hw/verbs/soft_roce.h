@@ -51,6 +51,5 @@ ib_wc_status_t soft_roce_status(const struct verbs_queue *queue, uint32_t index,
 void soft_roce_failed(struct verbs_qp *qp);
 void soft_roce_posted(struct verbs_qp *qp);
 
-/* While this is true, a failure is not acted on, which would undo a reset. Returns the old value.
- */
+/* While true, a failure is not acted on, which would undo a reset. Returns the old value. */
 bool soft_roce_set_failed(struct verbs_qp *qp, bool failed);

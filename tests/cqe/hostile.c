@@ -130,7 +130,7 @@ static ib_cqe_queue_t *add_bystander(const struct driver *d)
 {
 	const ib_cqe_queue_attr_t attr = { .qp_num = CL_HTON32(DRIVER_QP + 1),
 					   .depth = 1,
-					   .wqes = { 1, DRIVER_WQE_SIZE } };
+					   .wqes = { .count = 1, .stride = DRIVER_WQE_SIZE } };
 	ib_cqe_queue_t *queue;
 
 	assert_ok(ib_cqe_create_queue(d->cq, &attr, &queue));
