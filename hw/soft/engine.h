@@ -15,7 +15,7 @@
 #include <complib/cl_event.h>
 #include <complib/cl_thread.h>
 
-#define NEVER UINT64_MAX	      /* as a time */
+#define NEVER UINT64_MAX /* as a time */
 
 #define GRH_SIZE ((uint32_t)sizeof(ib_grh_t))
 
