@@ -94,7 +94,6 @@ void kill_the_requester(ib_wr_type_t type, size_t size, uint64_t *random)
 	struct host *victim = victim_new();
 	const struct keepsakes keepsakes = take_keys(victim);
 	struct pair p = pair_between(victim, here, IB_QPT_RELIABLE_CONN);
-	struct pair witness = pair_between(here, victim, IB_QPT_RELIABLE_CONN);
 	struct buffer slots = buffer_new(here, count * size);
 	struct flood flood = flood_new(&p.a, type, size, slots);
 	ib_wc_t wc;
@@ -107,9 +106,6 @@ void kill_the_requester(ib_wr_type_t type, size_t size, uint64_t *random)
 	dawdle(random);
 	dawdle(random);
 	host_kill(victim);
-	/* On Windows a thread notices the death, a little later. This send fails once it has. */
-	post_send(&witness.a, .id = 0);
-	expect_failed(&witness.a, 0, IB_WC_SEND, IB_WCS_TIMEOUT_RETRY_ERR);
 	require_keys_dead(&keepsakes);
 
 	/* Neither waits for the dead. Every receive then holds a whole message or is flushed. */

@@ -2,7 +2,9 @@
 #include "host.h"
 
 #include "buffer.h"
+#include "waiting.h"
 
+#include <iba/ib_soft.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -223,11 +225,30 @@ void host_close(struct host *host)
 	require(host_end(host), "the host did not close cleanly");
 }
 
+static bool fabric_lists(unsigned long process_id)
+{
+	static ib_soft_entry_t entries[4096];
+	uint32_t count = COUNT_OF(entries);
+
+	if (!here || here->place != HOST_LOCAL || !here->ca.h_ca ||
+	    ib_soft_list(here->ca.h_ca, entries, &count) != IB_SUCCESS)
+		return false;
+	while (count--)
+		if (entries[count].type == IB_SOFT_ENTRY_PROCESS &&
+		    entries[count].process_id == process_id)
+			return true;
+	return false;
+}
+
 void host_kill(struct host *host)
 {
+	unsigned long id;
+
 	require(host->place == HOST_PARTNER, "the host is no living partner");
+	id = process_id_if_mourned_late(&host->process);
 	process_kill(&host->process);
 	host_end(host);
+	assert_soon(!id || !fabric_lists(id));
 }
 
 static ib_api_status_t exit_job(void *args)

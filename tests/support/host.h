@@ -63,6 +63,8 @@ struct host *host_start(const struct launch *launch);
 ib_api_status_t host_try_open(struct host *host);
 
 void host_close(struct host *host);
+
+/* Returns once the software HCA knows of the death. */
 void host_kill(struct host *host);
 
 /* Has a partner call exit(0) with everything still open. */

@@ -34,5 +34,9 @@ void process_become_partner(void);
 /* A NULL value removes the variable. */
 void process_set_env(const char *name, const char *value);
 
+/* Its ID, if the software HCA may hear of its death only after it has ended, as on Windows; or 0.
+ */
+unsigned long process_id_if_mourned_late(const struct process *process);
+
 void process_yield(void);
 unsigned long process_own_id(void);

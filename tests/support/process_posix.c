@@ -117,3 +117,8 @@ unsigned long process_own_id(void)
 {
 	return (unsigned long)getpid();
 }
+
+unsigned long process_id_if_mourned_late(const struct process *process)
+{
+	return 0;
+}

@@ -83,3 +83,8 @@ unsigned long process_own_id(void)
 {
 	return GetCurrentProcessId();
 }
+
+unsigned long process_id_if_mourned_late(const struct process *process)
+{
+	return GetProcessId((HANDLE)process->id);
+}
