@@ -11,10 +11,12 @@
 
 static const char usage[] =
 	"Usage: bench/run [--json] [--quick] [--list] [SUITE | SUITE/CASE]...\n"
+	"       bench/run --docs [SUITE]...\n"
 	"Runs benchmarks beside their peers. A ratio above 1 means that IBAL is ahead.\n"
 	"  --json   one object a line\n"
 	"  --quick  fewer and shorter rounds\n"
 	"  --list   name the cases, and run nothing\n"
+	"  --docs   put the figures in docs/performance.md, and draw its charts\n"
 	"Names may hold wildcards. Example: bench/run --quick csum 'shm/send-8*'\n";
 
 enum action {
