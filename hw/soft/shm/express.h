@@ -116,6 +116,8 @@ ALWAYS_INLINE bool run_add(struct soft_qp *qp, enum run_kind kind, struct run *r
 	if (unlikely(whole_length > (is_short ? SLOT_DATA : LEAST_PLACED - 1) ||
 		     (has_credit && length > path->receive_floor)))
 		return false;
+	slot = slot_at(path->out->channel, path->out->head + run->count,
+		       qp->sq.lane->shm.burst + run->count);
 	if (kind == RUN_ONE_LONG || length > SLOT_DATA) {
 		if (kind == RUN_ANY && !run->staged && wr->p_next != end)
 			run->staged = shm_stage(qp, wr, end, room - run->count);
@@ -125,7 +127,6 @@ ALWAYS_INLINE bool run_add(struct soft_qp *qp, enum run_kind kind, struct run *r
 		run->staged -= !!run->staged;
 	}
 	head = path->out->head + run->count;
-	slot = slot_at(path->out->channel, head, qp->sq.lane->shm.burst + run->count);
 	if (!bulk && unlikely(!request_gather(qp, wr, segments, slot->data)))
 		return false;
 	flags = piece_flags(wr->send_opt) | PIECE_WHOLE | (has_credit ? 0 : PIECE_AWAITED);

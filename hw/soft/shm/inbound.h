@@ -8,6 +8,8 @@
 
 /* Watching more lines than this holds up the sender that writes them. */
 #define MOST_EXPECTED 512U
+#define STREAK_OF_A_STREAM 4
+#define PAUSES_TO_FALL_BACK 24
 
 void inbound_wake_sender(const struct lane *lane, const struct inbound *in);
 
@@ -76,18 +78,30 @@ ALWAYS_INLINE void inbound_expect_answer(const struct inbound *in)
 		__builtin_prefetch((const void *)((uintptr_t)in->channel + in->likely_bulk + at));
 }
 
+/* Each look at a line that the sender is writing takes it away, so let a stream get ahead. */
+ALWAYS_INLINE void inbound_fall_back(struct inbound *in)
+{
+	in->is_on_heels = false;
+	for (int i = 0; i < PAUSES_TO_FALL_BACK; i++)
+		cpu_relax();
+}
+
 /* As cq_source.take_run, for sends to one QP from a watched channel. */
 ALWAYS_INLINE ib_wc_t *inbound_take_run(struct soft_cq *cq, struct inbound *in, ib_wc_t *wc,
 					ib_wc_t **last)
 {
 	struct channel *channel = in->channel;
 	uint32_t tail = in->tail;
-	struct slot *slot = slot_if_published(channel, tail);
-	struct soft_qp *qp = slot ? inbound_target(cq->lane, slot->gate) : NULL;
+	struct slot *slot;
+	struct soft_qp *qp;
 	struct recv_queue rq; /* a copy stays in registers, whatever the stores below may alias */
 	struct piece piece;
 	uint32_t gate;
 
+	if (unlikely(in->is_on_heels))
+		inbound_fall_back(in);
+	slot = slot_if_published(channel, tail);
+	qp = slot ? inbound_target(cq->lane, slot->gate) : NULL;
 	if (!slot && cq->lane->shm.burst == 1)
 		inbound_expect_answer(in);
 	if (!qp || qp->rq.cq != cq || !shm_receives_are_ready(qp))
@@ -120,6 +134,8 @@ ALWAYS_INLINE ib_wc_t *inbound_take_run(struct soft_cq *cq, struct inbound *in, 
 	qp->rq.next = rq.next;
 	work_queue_retire(&qp->rq.queue, rq.next - 1);
 	shm_slide_offers(qp, tail - in->tail);
+	in->streak = cq->lane->shm.burst ? 0 : in->streak + 1;
+	in->is_on_heels = wc && slot->bulk && in->streak >= STREAK_OF_A_STREAM;
 	in->tail = tail;
 	cq->lane->shm.burst = 0;
 	inbound_report(cq->lane, in, tail, false);
