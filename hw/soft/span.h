@@ -77,7 +77,8 @@ ALWAYS_INLINE void copy_landing_last(uint8_t *to, const uint8_t *from, size_t le
 		return;
 	}
 	memcpy(&word, from + body, 8);
-	copy_bytes(to, from, body);
+	if (body)
+		copy_bytes(to, from, body);
 	__atomic_store_n((uint64_t *)(void *)(to + body), word, __ATOMIC_RELEASE);
 }
 
