@@ -17,8 +17,7 @@ ALWAYS_INLINE struct receive *recv_queue_add(struct recv_queue *rq, uint64_t wr_
 	uint32_t index = rq->queue.head++;
 	struct receive *receive = receive_at(rq, index);
 
-	*work_queue_record(&rq->queue, index) =
-		(struct work_record){ .wr_id = wr_id, .wc_type = IB_WC_RECV };
+	work_record_set(work_queue_record(&rq->queue, index), wr_id, IB_WC_RECV, 0, 0);
 	receive->segment_count = count;
 	if (likely(count == 1))
 		receive->segments[0] = segments[0];

@@ -41,6 +41,7 @@ ib_api_status_t AL_API responder_post(ib_ci_qp_t *ci_qp, ib_recv_wr_t *wr, const
 	struct recv_queue *rq = &qp->rq;
 	fast_lock_hold hold = fast_lock_take(&rq->lane->lock);
 	ib_api_status_t status = IB_SUCCESS;
+	const struct region *region = NULL;
 
 	/* Unreliable messages that came while there was no receive are not for this one. */
 	if (unlikely(!qp_is_reliable(qp)) && rq->next == rq->queue.head)
@@ -55,7 +56,7 @@ ib_api_status_t AL_API responder_post(ib_ci_qp_t *ci_qp, ib_recv_wr_t *wr, const
 			break;
 		}
 		receive = recv_queue_add(rq, wr->wr_id, wr->ds_array, wr->num_ds);
-		shm_measure_receive(qp, receive, rq->queue.head - 1);
+		region = shm_measure_receive(qp, receive, rq->queue.head - 1, region);
 	}
 	if (unlikely(rq->flushing))
 		responder_flush(qp);

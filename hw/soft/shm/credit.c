@@ -47,7 +47,7 @@ void shm_renew_credit(struct soft_qp *qp)
 	    (int32_t)(qp->port.floor_index - rq->next) >= 0)
 		return;
 	for (uint32_t index = rq->next; index != rq->queue.head; index++)
-		shm_measure_receive(qp, receive_at(rq, index), index);
+		shm_measure_receive(qp, receive_at(rq, index), index, NULL);
 	qp->port.epoch = epoch;
 	shm_publish_credit(qp);
 	store_release(&qp->port.shared->credit_epoch, epoch);

@@ -23,12 +23,22 @@ ALWAYS_INLINE const struct region *receive_region(const struct soft_qp *qp,
 			    segment->vaddr, segment->length, IB_AC_LOCAL_WRITE);
 }
 
-/* Checks a waiting receive's keys, and lowers the floor to what it is sure to take. */
-ALWAYS_INLINE void shm_measure_receive(struct soft_qp *qp, struct receive *receive, uint32_t index)
+/*
+ * Checks a waiting receive's keys, and lowers the floor to what it is sure to take. Returns its
+ * first segment's region, or NULL; under the same lock, that can be the next call's `region`.
+ */
+ALWAYS_INLINE const struct region *shm_measure_receive(struct soft_qp *qp, struct receive *receive,
+						       uint32_t index, const struct region *region)
 {
 	const ib_local_ds_t *first = &receive->segments[0];
-	const struct region *region = receive->segment_count ? receive_region(qp, first) : NULL;
-	uint32_t capacity = likely(region) ? first->length : 0;
+	uint32_t capacity;
+
+	if (unlikely(!receive->segment_count))
+		region = NULL;
+	else if (!region || region->key != first->lkey ||
+		 !range_is_within(first->vaddr, first->length, region->start, region->length))
+		region = receive_region(qp, first);
+	capacity = likely(region) ? first->length : 0;
 
 	receive->ready = likely(region) ? region->base + (first->vaddr - region->start) : NULL;
 	receive->ready_length = capacity;
@@ -41,6 +51,7 @@ ALWAYS_INLINE void shm_measure_receive(struct soft_qp *qp, struct receive *recei
 		qp->port.floor = capacity;
 		qp->port.floor_index = index;
 	}
+	return region;
 }
 
 /* Whether plain sends can go straight to the `ready` members of the QP's receives. */

@@ -4,11 +4,6 @@
 #include "credit.h"
 #include "responder.h"
 
-#include <complib/cl_math.h>
-
-/* Watching more lines than this holds up the sender that writes them. */
-#define MOST_EXPECTED 512U
-#define STREAK_OF_A_STREAM 4
 #define PAUSES_TO_FALL_BACK 24
 
 void inbound_wake_sender(const struct lane *lane, const struct inbound *in);
@@ -71,10 +66,13 @@ ALWAYS_INLINE bool inbound_land(const struct inbound *in, struct slot *slot,
 	return true;
 }
 
+/* Notes what the last slot of a poll says of the next poll. */
+void inbound_learn(struct inbound *in, const struct slot *slot, bool is_one_way, bool took_all);
+
 /* Watches the data of an answer as well as its slot, so that they cross together, not in turn. */
 ALWAYS_INLINE void inbound_expect_answer(const struct inbound *in)
 {
-	for (uint32_t at = 0; at < MIN(in->likely_size, MOST_EXPECTED); at += CACHE_LINE)
+	for (uint32_t at = 0; at < in->likely_size; at += CACHE_LINE)
 		__builtin_prefetch((const void *)((uintptr_t)in->channel + in->likely_bulk + at));
 }
 
@@ -128,14 +126,11 @@ ALWAYS_INLINE ib_wc_t *inbound_take_run(struct soft_cq *cq, struct inbound *in, 
 	if (tail == in->tail)
 		return wc;
 	slot = &channel->slots[(tail - 1) % CHANNEL_SLOTS];
-	in->likely_size =
-		slot->bulk && slot->length <= MOST_EXPECTED ? bulk_size_for(slot->length) : 0;
-	in->likely_bulk = slot->bulk + in->likely_size;
+	if (slot->bulk || in->likely_size)
+		inbound_learn(in, slot, !cq->lane->shm.burst, wc);
 	qp->rq.next = rq.next;
 	work_queue_retire(&qp->rq.queue, rq.next - 1);
 	shm_slide_offers(qp, tail - in->tail);
-	in->streak = cq->lane->shm.burst ? 0 : in->streak + 1;
-	in->is_on_heels = wc && slot->bulk && in->streak >= STREAK_OF_A_STREAM;
 	in->tail = tail;
 	cq->lane->shm.burst = 0;
 	inbound_report(cq->lane, in, tail, false);

@@ -11,6 +11,9 @@
 #define LONG_WAIT 20
 #define SHORT_WAIT 2
 
+/* Watching more lines than this holds up the sender that writes them. */
+#define MOST_EXPECTED 512U
+#define STREAK_OF_A_STREAM 4
 #define SKIPS_AFTER_A_MISS 8
 #define SMALL_BULK_END offsetof(struct channel, large_bulk)
 #define CHANNEL_CAPACITY (SMALL_BULK_SIZE + LARGE_BULK_SIZE + CHANNEL_SLOTS * SLOT_DATA)
@@ -108,6 +111,16 @@ ALWAYS_INLINE void deliver(struct lane *lane, struct inbound *in, struct slot *s
 	slot->answer = (uint8_t)status;
 	lane->shm.targets[qp->index] = NULL;
 	qp_fail(qp);
+}
+
+void inbound_learn(struct inbound *in, const struct slot *slot, bool is_one_way, bool took_all)
+{
+	uint32_t bulk = slot->bulk, length = slot->length;
+
+	in->likely_size = bulk && length <= MOST_EXPECTED ? bulk_size_for(length) : 0;
+	in->likely_bulk = bulk + in->likely_size;
+	in->streak = is_one_way ? in->streak + 1 : 0;
+	in->is_on_heels = took_all && bulk && in->streak >= STREAK_OF_A_STREAM;
 }
 
 void inbound_wake_sender(const struct lane *lane, const struct inbound *in)

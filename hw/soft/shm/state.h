@@ -62,7 +62,7 @@ struct inbound {
 	uint32_t bulk_limit; /* how much of the channel is known to have memory */
 	/* Where the next message will be, if it is like the last; a size of 0 if it is no help. */
 	uint32_t likely_bulk, likely_size;
-	uint32_t streak;  /* polls that have found messages since the lane last sent one */
+	uint32_t streak;  /* polls that have found bulk data since the lane last sent one */
 	bool is_on_heels; /* of a stream of bulk data: the last poll took all there was */
 	uint32_t heat;	  /* pieces that polls have found by doorbell */
 	bool watched;
