@@ -120,5 +120,6 @@ unsigned long process_own_id(void)
 
 unsigned long process_id_if_mourned_late(const struct process *process)
 {
+	(void)process;
 	return 0;
 }
