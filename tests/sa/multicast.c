@@ -115,13 +115,14 @@ static void stream_past(void (*disable)(struct host *))
 				      member_of(here, 1) };
 	struct buffer data = buffer_filled(here, SIZE, 0);
 	struct buffer slot = buffer_new(here, GRH_SIZE + SIZE);
+	struct buffer other_slot = buffer_new(here, slot.size);
 
 	post_send(&members[0], .local = { data });
 	expect_done(&members[0], 0, IB_WC_SEND, SIZE);
 	disable(members[1].host);
 	for (uint32_t i = 1; i < 2000; i++) {
 		post_recv(&members[0], .local = { slot });
-		post_recv(&members[2], .local = { slot });
+		post_recv(&members[2], .local = { other_slot });
 		post_send(&members[0], .immediate = i, .local = { data });
 		expect_done(&members[0], 0, IB_WC_SEND, SIZE);
 		for (size_t member = 0; member < COUNT_OF(members); member += 2)
