@@ -100,8 +100,10 @@ class Datagram(CommandTest):
         for address, way in (self.b.ipv4, ()), (self.b.ipv6, ("--reverse",)):
             tcp = self.iperf(self.a, self.b, address, "--bytes", "32M", *way)
             self.assertGreater(tcp["bytes"], 16 << 20)
-            udp = self.iperf(self.a, self.b, address, "-u", "-b100M", "-l1400", "-k60", *way)
-            self.assertGreater(udp["bytes"], 0)
+        # The client receives, and so ends the run: a sender's word could overtake its datagrams.
+        for client, server, address in (self.b, self.a, self.a.ipv4), (self.a, self.b, self.b.ipv6):
+            udp = self.iperf(client, server, address, "-u", "-b100M", "-l1400", "-k60", "--reverse")
+            self.assertGreaterEqual(udp["bytes"], 60 * 1400)
             self.assertEqual(udp["lost_packets"], 0)
 
     def test_multicast_reaches_members_and_leaving_ends_it(self) -> None:
