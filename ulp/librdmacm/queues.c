@@ -6,8 +6,8 @@
 #define RELIABILITY_RTR (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)
 #define RELIABILITY_RTS                                                                            \
 	(IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)
-/* 0.64 ms. Linux asks for 655 ms, which makes a lost race with a receive look like a hang. */
-#define RNR_TIMER 12
+/* 655 ms, as on Linux. Programs with few RNR retries count on it to outlast a late receive. */
+#define RNR_TIMER 0
 
 static int datagram_mask(enum ibv_qp_state state)
 {
